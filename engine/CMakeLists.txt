@@ -27,6 +27,7 @@ convoy_add_component(convoy_engine OF convoy
     operations.cpp
     optimizers.cpp
     outputs.cpp
+    penalties.cpp
     sample_stream.cpp
     schedules.cpp
     statistics.cpp

@@ -23,7 +23,7 @@ std::vector<Layer> one_of_each_kind() {
   std::vector<Layer> kinds{
       Conv2D{},     DepthwiseConv2D{}, MaxPool2D{}, AveragePool2D{}, GlobalAveragePool2D{},
       Flatten{},    Dense{},           BatchNorm{}, Dropout{},       RandomShift{},
-      RandomFlip{}, ZeroPadding2D{},   Rescaling{}};
+      RandomFlip{}, ZeroPadding2D{},   Rescaling{}, Reshape{}};
   for (const std::vector<Layer>& family : {merge_layers(), activation_layers()}) {
     kinds.insert(kinds.end(), family.begin(), family.end());
   }
@@ -36,6 +36,9 @@ std::vector<std::string> words_for(const Padding* /*type*/) {
 }
 std::vector<std::string> words_for(const Fill* /*type*/) {
   return {"reflect", "zeros"};
+}
+std::vector<std::string> words_for(const Initializer* /*type*/) {
+  return {"glorot_uniform", "glorot_normal", "he_uniform", "he_normal"};
 }
 std::vector<std::string> words_for(const Activation* /*type*/) {
   return activation_names();
@@ -70,6 +73,10 @@ std::string write_field(const std::vector<float>* values) {
     numbers.push_back(std::isfinite(value) ? fmt::format("{}", value == 0 ? 0 : value) : "null");
   }
   return fmt::format("[{}]", listed(numbers));
+}
+
+std::string write_field(const std::vector<int>* values) {
+  return Json(*values).dump();
 }
 
 bool is_int(const Json& value) {
@@ -116,6 +123,11 @@ std::string read_field(const Json& given, Value* value) {
     if (!std::all_of(list.begin(), list.end(), is_float))
       return "a finite float, or a list of them";
     *value = list.get<Value>();
+  } else if constexpr (std::is_same_v<Value, std::vector<int>>) {
+    if (!given.is_array() || !std::all_of(given.begin(), given.end(), is_int)) {
+      return "a list of whole numbers";
+    }
+    *value = given.get<Value>();
   } else {
     if (std::is_same_v<Value, int> && !is_int(given)) return "a whole number";
     if (std::is_same_v<Value, double> && !given.is_number()) return "a number";
@@ -128,6 +140,11 @@ std::string read_field(const Json& given, Value* value) {
 
 std::string read_field(const Json& given, std::optional<double>* value) {
   return read_field(given, &value->emplace());
+}
+
+template <class Value>
+std::string read_field(const Json& given, IfUsed<Value> field) {
+  return read_field(given, field.value);
 }
 
 // Escaped and cut short, to be quoted in a message.
@@ -210,7 +227,7 @@ class LayerReader {
       if (!entry.contains(name)) continue;
       const Json& given = entry[name];
       const std::string wanted =
-          std::visit([&](auto* value) { return read_field(given, value); }, field);
+          std::visit([&](auto value) { return read_field(given, value); }, field);
       if (!wanted.empty()) refuse(fmt::format("\"{}\" is {}; give {}", name, shown(given), wanted));
     }
     for (const std::string& name : known) entry.erase(name);

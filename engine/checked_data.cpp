@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numeric>
 
 #include "engine/preprocessing.h"
 
@@ -136,12 +137,13 @@ void CheckedData::take_labels_or_targets(const DataContract& contract, const Arr
   } else {
     take_targets(contract, labels);
   }
+  if (contract.network.graph.loss.kind == "CategoricalCrossentropy") label_by_targets(contract);
   if (view_.count == 0) refuse_data(contract, "there are no samples; pass at least one");
 }
 
 void CheckedData::take_targets(const DataContract& contract, const ArrayView& targets) {
   const std::size_t outputs = element_count(contract.network.output_shape());
-  const bool binary = contract.network.graph.loss.kind == "BinaryCrossentropy";
+  const bool shares = contract.network.graph.loss.kind != "MeanSquaredError";
   std::visit(
       [&](const auto& values) {
         targets_.reserve(values.size());
@@ -160,11 +162,30 @@ void CheckedData::take_targets(const DataContract& contract, const ArrayView& ta
   }
   for (std::size_t index = 0; index < targets_.size(); ++index) {
     const float target = targets_[index];
-    if (binary ? target >= 0 && target <= 1 : std::isfinite(target)) continue;
+    if (shares ? target >= 0 && target <= 1 : std::isfinite(target)) continue;
     refuse_data(contract, fmt::format("sample {} has the target {}; each must be {}",
-                                      index / outputs, target, binary ? "from 0 to 1" : "finite"));
+                                      index / outputs, target, shares ? "from 0 to 1" : "finite"));
   }
   view_.targets = targets_;
+}
+
+// The labels tell the engine that a sample has one answer, and which.
+void CheckedData::label_by_targets(const DataContract& contract) {
+  constexpr double most_rounding = 1e-3;
+  const std::size_t classes = element_count(contract.network.output_shape());
+  for (std::size_t sample = 0; sample < view_.count; ++sample) {
+    const auto row = view_.targets.subspan(sample * classes, classes);
+    const double sum = std::accumulate(row.begin(), row.end(), 0.0);
+    if (std::abs(sum - 1) > most_rounding) {
+      refuse_data(
+          contract,
+          fmt::format("the targets of sample {} add up to {:g}; give probabilities that add up to "
+                      "1, or use BinaryCrossentropy if a sample has any number of classes",
+                      sample, sum));
+    }
+    labels_.push_back(static_cast<std::int32_t>(std::ranges::max_element(row) - row.begin()));
+  }
+  view_.labels = labels_;
 }
 
 void CheckedData::take_labels(const DataContract& contract, const ArrayView& given) {

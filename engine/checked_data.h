@@ -38,6 +38,7 @@ class CheckedData {
  private:
   void take_labels_or_targets(const DataContract& contract, const ArrayView& labels);
   void take_labels(const DataContract& contract, const ArrayView& labels);
+  void label_by_targets(const DataContract& contract);
   void take_targets(const DataContract& contract, const ArrayView& targets);
 
   DataView view_;

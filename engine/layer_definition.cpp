@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <limits>
 
 namespace convoy::engine {
 namespace {
@@ -56,13 +57,24 @@ void LayerInput::require_image() const {
                                        : "put it before any Flatten or Dense"));
 }
 
-std::vector<WeightDefinition> kernel_and_bias(const Shape& kernel, bool use_bias) {
+std::vector<WeightDefinition> kernel_and_bias(const LayerInput& input, const Shape& kernel,
+                                              std::int64_t biases, Initializer initializer,
+                                              double l2) {
+  using enum Initializer;
+  if (!(l2 >= 0 && l2 <= std::numeric_limits<float>::max())) {
+    input.refuse(fmt::format("l2 is {}; it must be a finite float, 0 or more, such as 0.0001", l2));
+  }
   const std::size_t rank = kernel.size();
-  auto fans = static_cast<double>(kernel[rank - 2] + kernel[rank - 1]);
+  const bool he = initializer == he_uniform || initializer == he_normal;
+  auto fans = static_cast<double>(kernel[rank - 2] + (he ? 0 : kernel[rank - 1]));
   for (std::size_t axis = 0; axis + 2 < rank; ++axis) fans *= static_cast<double>(kernel[axis]);
+  // Either way the variance is 2 / fans. This is the deviation of a unit normal cut off at 2.
+  constexpr double cut_deviation = 0.87962566103423978;
+  const bool normal = initializer == glorot_normal || initializer == he_normal;
+  const double bound = normal ? 2 * std::sqrt(2 / fans) / cut_deviation : std::sqrt(6 / fans);
   std::vector<WeightDefinition> weights{
-      {"kernel", kernel, static_cast<float>(std::sqrt(6 / fans))}};
-  if (use_bias) weights.push_back({"bias", {kernel.back()}});
+      {"kernel", kernel, static_cast<float>(bound), 0, SlotRole::trained, normal, l2}};
+  if (biases > 0) weights.push_back({"bias", {biases}});
   return weights;
 }
 

@@ -25,9 +25,11 @@ double value_count(const Shape& shape);
 struct WeightDefinition {
   std::string name;  ///< "kernel".
   Shape shape;
-  float initial_bound = 0;  ///< It starts uniform within this of `initial_mean`.
+  float initial_bound = 0;  ///< It starts within this of `initial_mean`.
   float initial_mean = 0;
   SlotRole role = SlotRole::trained;
+  bool starts_normal = false;  ///< Rather than uniform. The bound is then two deviations.
+  double l2 = 0;
 };
 
 /// A layer once its input is known. With no kind of operation it passes its input on.
@@ -55,21 +57,31 @@ struct LayerInput {
   void require_image() const;
 };
 
+/// An option that files hold only when it is used, so that earlier releases open the others.
+template <class Value>
+struct IfUsed {
+  Value* value;
+};
+
 /// A layer's options, under the names that model files give them.
-using Field = std::variant<int*, double*, bool*, Size2D*, Padding*, Activation*, Fill*,
-                           std::string*, Sides*, std::vector<float>*, std::optional<double>*>;
+using Field =
+    std::variant<int*, double*, bool*, Size2D*, Padding*, Activation*, Fill*, std::string*, Sides*,
+                 std::vector<float>*, std::vector<int>*, std::optional<double>*, IfUsed<double>,
+                 IfUsed<bool>, IfUsed<Initializer>>;
 using Fields = std::vector<std::pair<const char*, Field>>;
 using FieldVisitor = std::function<void(const Fields&)>;
 
-/// Shows the field's value, unless it is an optional one with none.
+/// Shows the field's value, unless it has none or is not used.
 template <class Visit>
 void visit_if_set(const Field& field, const Visit& visit) {
   std::visit(
-      [&](auto* value) {
-        if constexpr (!std::is_same_v<decltype(value), std::optional<double>*>) {
-          visit(*value);
-        } else if (*value) {
-          visit(**value);
+      [&]<class Place>(Place place) {
+        if constexpr (std::is_same_v<Place, std::optional<double>*>) {
+          if (*place) visit(**place);
+        } else if constexpr (std::is_pointer_v<Place>) {
+          visit(*place);
+        } else if (*place.value != std::remove_pointer_t<decltype(place.value)>{}) {
+          visit(*place.value);
         }
       },
       field);
@@ -122,8 +134,20 @@ std::vector<std::string> activation_names();
 /// The node for any activation but `linear`, which has none.
 Operation activation_operation(Activation activation);
 
-/// A Glorot-uniform kernel whose last two axes are inputs and outputs, and perhaps a zero bias.
-std::vector<WeightDefinition> kernel_and_bias(const Shape& kernel, bool use_bias);
+/// A kernel whose last two axes are inputs and outputs, and a zero bias unless `biases` is 0.
+std::vector<WeightDefinition> kernel_and_bias(const LayerInput& input, const Shape& kernel,
+                                              std::int64_t biases, Initializer initializer,
+                                              double l2);
+
+/// Adds the fields that every layer with a kernel ends with.
+template <class Options>
+Fields with_kernel_fields(Fields fields, Options& options) {
+  fields.insert(fields.end(), {{"activation", &options.activation},
+                               {"use_bias", &options.use_bias},
+                               {"initializer", IfUsed<Initializer>{&options.initializer}},
+                               {"l2", IfUsed<double>{&options.l2}}});
+  return fields;
+}
 
 /// Slides a window over an image: gives the geometry's attributes, and keeps the channel count.
 Lowered slide_window(const LayerInput& input, const std::string& kind, const char* window_name,

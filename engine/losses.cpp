@@ -40,6 +40,9 @@ Operation loss_operation(const Loss& loss, std::size_t outputs) {
   if (const auto* categorical = std::get_if<SparseCategoricalCrossentropy>(&loss)) {
     return crossentropy("SparseCategoricalCrossentropy", *categorical, outputs);
   }
+  if (const auto* rows = std::get_if<CategoricalCrossentropy>(&loss)) {
+    return crossentropy("CategoricalCrossentropy", *rows, outputs);
+  }
   if (const auto* binary = std::get_if<BinaryCrossentropy>(&loss)) {
     return crossentropy("BinaryCrossentropy", *binary, outputs == 1 ? 2 : 0);
   }
@@ -47,8 +50,8 @@ Operation loss_operation(const Loss& loss, std::size_t outputs) {
 }
 
 Activation activation_within(const Loss& loss) {
-  if (std::holds_alternative<SparseCategoricalCrossentropy>(loss)) return softmax;
-  return std::holds_alternative<BinaryCrossentropy>(loss) ? sigmoid : Activation::linear;
+  if (std::holds_alternative<MeanSquaredError>(loss)) return Activation::linear;
+  return std::holds_alternative<BinaryCrossentropy>(loss) ? sigmoid : softmax;
 }
 
 }  // namespace convoy::engine

@@ -143,6 +143,8 @@ class NetworkBuilder {
       }
       node.parameters.push_back({name + "." + weight.name, weight.shape, graph().parameter_count,
                                  frozen ? SlotRole::frozen : weight.role});
+      if (weight.l2 != 0 && !frozen)
+        built_.network.penalties.push_back({node.parameters.back(), weight.l2});
       if (with_weights_) draw_weights(weight, node.parameters.size() - 1);
       graph().parameter_count += element_count(weight.shape);
     }
@@ -162,7 +164,9 @@ class NetworkBuilder {
     parameters.resize(graph().parameter_count + count, weight.initial_mean);
     for (std::uint32_t element = 0; weight.initial_bound != 0 && element < count; ++element) {
       parameters[graph().parameter_count + element] +=
-          (2 * stream.uniform(element) - 1) * weight.initial_bound;
+          (weight.starts_normal ? stream.cut_normal(element) / 2
+                                : 2 * stream.uniform(element) - 1) *
+          weight.initial_bound;
     }
   }
 

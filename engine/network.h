@@ -26,6 +26,12 @@ struct MeasuredNorm {
   ParameterSlot variance;
 };
 
+/// `l2` times the sum of these weights' squares is part of the loss.
+struct Penalty {
+  ParameterSlot slot;
+  double l2 = 0;
+};
+
 /// A graph, and what the engine keeps to itself.
 struct Network {
   Graph graph;
@@ -33,6 +39,7 @@ struct Network {
   Activation final_activation = Activation::linear;  ///< One that the graph leaves to the loss.
   std::vector<MeasuredNorm> measured{};
   std::string loss_refusal{};  ///< Why the loss would be wrong, if it would. It can still predict.
+  std::vector<Penalty> penalties{};
 
   const Shape& input_shape() const { return graph.nodes.front().shape; }
   const Shape& output_shape() const { return graph.nodes.back().shape; }

@@ -64,8 +64,8 @@ std::optional<Op> parse_windowed(const Node& node, const Shape& input) {
 std::optional<Op> parse_random(const Operation& operation, const RandomStream& draws) {
   const std::string& kind = operation.kind;
   if (kind == "Dropout") {
-    operation.expect(kind, {"rate"});
-    return op::Dropout{operation.real("rate"), draws};
+    operation.expect(kind, {"rate", "whole_samples"});
+    return op::Dropout{operation.real("rate"), draws, operation.has("whole_samples")};
   }
   if (kind == "RandomFlip") {
     operation.expect(kind, {"horizontal", "vertical"});
@@ -126,6 +126,10 @@ Op parse_node(const Graph& graph, std::size_t index) {
   if (operation.kind == "BatchNorm") {
     operation.expect("BatchNorm", {"momentum", "epsilon", "frozen"});
     return op::BatchNorm{operation.real("momentum"), operation.real("epsilon")};
+  }
+  if (operation.kind == "Reshape") {
+    operation.expect("Reshape");
+    return op::Flatten{};
   }
   if (operation.kind == "Rescaling") {
     operation.expect("Rescaling", {"scale", "offset"});

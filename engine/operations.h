@@ -62,6 +62,7 @@ struct ZeroPad {
 struct Dropout {
   double rate = 0;
   RandomStream draws{};
+  bool whole_samples = false;  ///< Every value then goes by the first draw.
 };
 
 struct RandomShift {
@@ -83,6 +84,7 @@ struct Input {
   static constexpr std::string_view kind = "Input";
 };
 
+/// A Reshape too: its node has another shape, and no value moves.
 struct Flatten {
   static constexpr std::string_view kind = "Flatten";
 };

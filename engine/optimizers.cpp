@@ -89,4 +89,12 @@ Optimizer::Optimizer(const SGD& optimizer) {
   definition_ = builder.finish(optimizer.weight_decay, optimizer.clip);
 }
 
+Optimizer::Optimizer(const RMSprop& optimizer) {
+  OptimizerBuilder builder("RMSprop", "RMSprop", optimizer.learning_rate);
+  builder.decay("rho", optimizer.rho);
+  if (optimizer.momentum != 0) builder.decay("momentum", optimizer.momentum);
+  builder.positive("epsilon", optimizer.epsilon, "a positive float, such as 1e-7");
+  definition_ = builder.finish(optimizer.weight_decay, optimizer.clip);
+}
+
 }  // namespace convoy

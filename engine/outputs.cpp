@@ -27,7 +27,8 @@ bool is_idle_rescaling(const Node& node) {
 
 // Whether, outside training, it leaves probabilities as they are.
 bool changes_nothing(const Node& node, const Node& input) {
-  if (is_rectifier(node) || is_one_of(node.operation.kind, {"Flatten", "Dropout", "Rescaling"}))
+  if (is_rectifier(node) ||
+      is_one_of(node.operation.kind, {"Flatten", "Reshape", "Dropout", "Rescaling"}))
     return true;
   if (node.operation.kind == "ZeroPadding2D") return node.shape == input.shape;
   const Operation& pool = node.operation;
@@ -42,7 +43,7 @@ std::string obstacle_to_loss(std::span<const Node> nodes, Activation activation,
   const char* name = activation == softmax ? "softmax" : "sigmoid";
   if (activation != own) {
     return fmt::format("the final {} of '{}' does not suit {}; use {}", name, squashing.name,
-                       own == softmax ? "SparseCategoricalCrossentropy" : "BinaryCrossentropy",
+                       own == softmax ? "a categorical cross-entropy" : "BinaryCrossentropy",
                        own == softmax ? "softmax, or the loss BinaryCrossentropy" : "sigmoid");
   }
   for (std::size_t index = 1; index < nodes.size(); ++index) {
@@ -79,15 +80,16 @@ bool gives_a_map(const Graph& graph) {
 }
 
 bool targets_are_classes(const Graph& graph, const DataView& data) {
+  const auto is_yes_or_no = [](float value) { return value == 0 || value == 1; };
   return gives_classes(graph) &&
-         std::ranges::all_of(data.targets, [](float value) { return value == 0 || value == 1; });
+         (!data.labels.empty() || std::ranges::all_of(data.targets, is_yes_or_no));
 }
 
 }  // namespace
 
 bool gives_classes(const Graph& graph) {
   if (gives_a_map(graph) || graph.loss.kind == "MeanSquaredError") return false;
-  if (graph.loss.kind == "SparseCategoricalCrossentropy") return true;
+  if (graph.loss.kind != "BinaryCrossentropy") return true;
   // A dense layer gives a mask too, if it has an output for each pixel.
   const Shape& input = graph.nodes.front().shape;
   const std::int64_t outputs = graph.nodes.back().shape[0];
@@ -95,8 +97,8 @@ bool gives_classes(const Graph& graph) {
 }
 
 bool keeps_probabilities(std::string_view kind) {
-  return is_one_of(kind, {"ReLU", "ReLU6", "LeakyReLU", "ZeroPadding2D", "Flatten", "Dropout",
-                          "MaxPool2D", "AveragePool2D", "GlobalAveragePool2D"});
+  return is_one_of(kind, {"ReLU", "ReLU6", "LeakyReLU", "ZeroPadding2D", "Flatten", "Reshape",
+                          "Dropout", "MaxPool2D", "AveragePool2D", "GlobalAveragePool2D"});
 }
 
 void give_final_activation_to_loss(Network& network, const Loss& loss) {

@@ -1,5 +1,6 @@
 #include "engine/random.h"
 
+#include <cmath>
 #include <numeric>
 #include <utility>
 
@@ -28,6 +29,14 @@ std::uint32_t RandomStream::bits(std::uint32_t element) const {
 
 float RandomStream::uniform(std::uint32_t element) const {
   return static_cast<float>(bits(element) >> 8) * 0x1p-24F;
+}
+
+// By rejection, so that the value's bits do not depend on a maths library.
+float RandomStream::cut_normal(std::uint32_t element) const {
+  for (RandomStream attempt = *this;; ++attempt.step) {
+    const float value = 4 * attempt.uniform(2 * element) - 2;
+    if (attempt.uniform(2 * element + 1) < std::exp(-0.5 * value * value)) return value;
+  }
 }
 
 std::vector<std::uint32_t> natural_order(std::size_t count) {

@@ -30,6 +30,8 @@ struct RandomStream {
   std::uint32_t bits(std::uint32_t element) const;
   /// At least 0 and below 1.
   float uniform(std::uint32_t element) const;
+  /// A unit normal that is cut off at -2 and 2. It takes the draws of later steps too.
+  float cut_normal(std::uint32_t element) const;
 };
 
 /// The order in which an epoch, counted from 0, visits the samples.

@@ -84,6 +84,7 @@ class Fit {
     const std::optional<EarlyStopping>& early = options_.early_stopping;
     if (!early || early->monitor != position_.best.monitor) position_.best = {};
     if (options_.epochs > 0) position_.schedule = schedule_;
+    if (options_.restart_epoch) position_.epoch = {};
     if (!early && position_.finished_epochs > 0) {
       std::vector<float> parameters = program_.read_parameters();
       if (all_finite(parameters))
@@ -441,7 +442,9 @@ std::optional<Metrics> evaluate(Program& program, const BoundData& data,
 
 Metrics mean_of(const Totals& totals, std::size_t samples, const DataView& data) {
   if (samples == 0) return {};
-  const std::size_t answers = samples * std::max<std::size_t>(data.targets.size() / data.count, 1);
+  const std::size_t answers =
+      samples *
+      (data.labels.empty() ? std::max<std::size_t>(data.targets.size() / data.count, 1) : 1);
   const auto count = static_cast<double>(samples);
   return {totals.loss / count, static_cast<double>(totals.correct) / static_cast<double>(answers),
           samples};

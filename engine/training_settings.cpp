@@ -11,7 +11,8 @@ LossSettings::LossSettings(const Operation& loss) {
     return;
   }
   if (loss.kind == "BinaryCrossentropy") kind = Kind::binary;
-  loss.expect(kind == Kind::binary ? loss.kind : "SparseCategoricalCrossentropy",
+  if (loss.kind == "CategoricalCrossentropy") kind = Kind::categorical_rows;
+  loss.expect(kind != Kind::categorical ? loss.kind : "SparseCategoricalCrossentropy",
               {"label_smoothing", "class_weights"});
   label_smoothing = loss.real_or("label_smoothing", 0);
   if (loss.has("class_weights")) class_weights = loss.get<std::vector<double>>("class_weights");
@@ -35,16 +36,21 @@ OptimizerSettings::OptimizerSettings(const Operation& optimizer) {
     kind = Kind::sgd;
     momentum = take("momentum");
     nesterov = rest.attributes.erase("nesterov") > 0;
+  } else if (optimizer.kind == "RMSprop") {
+    kind = Kind::rmsprop;
+    beta_2 = take("rho");
+    momentum = take("momentum");
+    epsilon = take("epsilon");
   } else {
     beta_1 = take("beta_1");
     beta_2 = take("beta_2");
     epsilon = take("epsilon");
   }
-  rest.expect(kind == Kind::sgd ? "SGD" : "Adam");
+  rest.expect(kind == Kind::adam ? "Adam" : optimizer.kind);
 }
 
 double OptimizerSettings::step_size(std::int64_t step, float learning_rate) const {
-  if (kind == Kind::sgd) return learning_rate;
+  if (kind != Kind::adam) return learning_rate;
   const auto count = static_cast<double>(step + 1);
   return learning_rate * std::sqrt(1 - std::pow(beta_2, count)) / (1 - std::pow(beta_1, count));
 }

@@ -10,7 +10,8 @@
 namespace convoy::engine {
 
 struct LossSettings {
-  enum class Kind { categorical, binary, squared_error };
+  /// `categorical` takes labels, and `categorical_rows` a probability for each class.
+  enum class Kind { categorical, binary, squared_error, categorical_rows };
 
   /// Throws Unsupported for a loss or an attribute that is not known.
   explicit LossSettings(const Operation& loss);
@@ -21,7 +22,7 @@ struct LossSettings {
 };
 
 struct OptimizerSettings {
-  enum class Kind { adam, sgd };
+  enum class Kind { adam, sgd, rmsprop };
   enum class Clip { none, value, norm, global_norm };
 
   /// Throws Unsupported for an optimizer or an attribute that is not known.
@@ -32,7 +33,7 @@ struct OptimizerSettings {
 
   Kind kind = Kind::adam;
   double beta_1 = 0;
-  double beta_2 = 0;
+  double beta_2 = 0;  ///< Or RMSprop's rho.
   double epsilon = 0;
   double momentum = 0;
   bool nesterov = false;

@@ -19,7 +19,7 @@ Classes rows_by_class(const DataView& data, bool multi_label) {
   Classes classes;
   const std::size_t width = data.targets.size() / data.count;
   for (std::uint32_t row = 0; row < data.count; ++row) {
-    if (width == 0) {
+    if (!data.labels.empty()) {
       classes[data.labels[row]].push_back(row);
       continue;
     }

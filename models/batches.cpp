@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "backends/cpu/loss.h"
+#include "engine/penalties.h"
 #include "engine/validation_split.h"
 #include "models/model_state.h"
 
@@ -57,7 +58,9 @@ Metrics Model::evaluate_in_batches(const Samples& samples, const BatchReceiver& 
         done = first + static_cast<std::size_t>(outputs.shape()[0]);
         return receiver(first, outputs);
       });
-  return engine::mean_of(totals, done, data.view());
+  Metrics metrics = engine::mean_of(totals, done, data.view());
+  metrics.loss += engine::penalty_of(state_->network.penalties, *state_->program);
+  return metrics;
 }
 
 }  // namespace convoy

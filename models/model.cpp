@@ -61,6 +61,18 @@ Preprocessing chosen_preprocessing(const Shape& input_shape, const ModelOptions&
   return chosen;
 }
 
+// For settings that leave the weights' layout as it is. The model is unchanged if this throws.
+void recompile(models::ModelState& model, const engine::NetworkSettings& settings) {
+  engine::Network network = engine::lay_out_network(model.description.architecture, settings);
+  check_description(model.description, network.graph);
+  std::unique_ptr<Program> program =
+      complete_program(model, model.placement.compile(network.graph));
+  program->write_state(model.program->read_state());
+  model.program = std::move(program);
+  model.network = std::move(network);
+  model.settings = settings;
+}
+
 History fit_given(models::ModelState& model, models::CallData::Given given,
                   const FitOptions& options) {
   const TrainingLock lock(model, "fit");
@@ -108,13 +120,7 @@ void models::inherit_preprocessing(ModelState& model, const Preprocessing& saved
       own.deviation != settings.deviation) {
     settings.mean = own.mean;
     settings.deviation = own.deviation;
-    engine::Network network = engine::lay_out_network(description.architecture, settings);
-    std::unique_ptr<Program> program =
-        data_parallel_if_in_job(model, model.placement.compile(network.graph));
-    program->write_state(model.program->read_state());
-    model.program = std::move(program);
-    model.network = std::move(network);
-    model.settings = settings;
+    recompile(model, settings);
   }
   model.description.preprocessing = own;
 }
@@ -177,7 +183,7 @@ Model Model::clone() const {
   copy->position = state_->position;
   copy->job = state_->job;
   copy->ranks = state_->ranks;
-  copy->program = data_parallel_if_in_job(*copy, copy->placement.compile(copy->network.graph));
+  copy->program = complete_program(*copy, copy->placement.compile(copy->network.graph));
   copy->program->write_state(state_->program->read_state());
   return Model(std::move(copy));
 }
@@ -302,6 +308,14 @@ void Model::set_learning_rate(double learning_rate) {
   const auto lock = state().lock();
   engine::check_learning_rate(learning_rate);
   state_->position.learning_rate = learning_rate;
+}
+
+void Model::set_loss(const Loss& loss) {
+  const TrainingLock lock(state(), "set_loss");
+  engine::NetworkSettings settings = state_->settings;
+  settings.loss = loss;
+  recompile(*state_, settings);
+  state_->description.loss = loss;
 }
 
 std::int64_t Model::step() const {

@@ -51,9 +51,8 @@ void inherit_preprocessing(ModelState& model, const Preprocessing& saved, const 
 /// Compiles the model, on this rank's own device if there is a job, and fills in `ranks`.
 void place_model(ModelState& model, backends::DeviceRequest request);
 
-/// Makes the program data-parallel if the model's job has several ranks.
-std::unique_ptr<Program> data_parallel_if_in_job(const ModelState& model,
-                                                 std::unique_ptr<Program> own);
+/// Adds what no backend does: the work of a job's other ranks, and the layers' penalties.
+std::unique_ptr<Program> complete_program(const ModelState& model, std::unique_ptr<Program> own);
 
 /// The checked data of one call, such as `fit`. In a job it throws on every rank, naming the
 /// difference, unless all are making this call with the same model, data and options.

@@ -6,6 +6,7 @@
 
 #include "engine/distributed/data_parallel.h"
 #include "engine/outputs.h"
+#include "engine/penalties.h"
 #include "engine/support/json.h"
 #include "engine/support/limits.h"
 #include "models/io/checksum.h"
@@ -107,6 +108,7 @@ void place_model(ModelState& model, backends::DeviceRequest request) {
   if (!model.job) {
     compile();
     model.ranks = {{"", model.placement.device, model.placement.diagnosis.cause}};
+    model.program = complete_program(model, std::move(model.program));
     return;
   }
   const Job::State& job = Job::State::of(*model.job);
@@ -121,17 +123,19 @@ void place_model(ModelState& model, backends::DeviceRequest request) {
   for (const std::string& rank : engine::gather_results(*job.communicator, compile_and_describe)) {
     model.ranks.push_back(read_rank(Json::parse(rank)));
   }
-  model.program = data_parallel_if_in_job(model, std::move(model.program));
+  model.program = complete_program(model, std::move(model.program));
 }
 
-std::unique_ptr<Program> data_parallel_if_in_job(const ModelState& model,
-                                                 std::unique_ptr<Program> own) {
-  if (model.communicator().size() == 1) return own;
-  const bool kernels_differ = std::any_of(
-      model.ranks.begin(), model.ranks.end(),
-      [&](const Rank& rank) { return rank.device.kernels != model.ranks.front().device.kernels; });
-  return engine::make_data_parallel(model.communicator(), std::move(own),
-                                    model.network.graph.parameter_count, kernels_differ);
+std::unique_ptr<Program> complete_program(const ModelState& model, std::unique_ptr<Program> own) {
+  if (model.communicator().size() > 1) {
+    const bool kernels_differ =
+        std::any_of(model.ranks.begin(), model.ranks.end(), [&](const Rank& rank) {
+          return rank.device.kernels != model.ranks.front().device.kernels;
+        });
+    own = engine::make_data_parallel(model.communicator(), std::move(own),
+                                     model.network.graph.parameter_count, kernels_differ);
+  }
+  return engine::with_penalties(model.network, std::move(own));
 }
 
 CallData::CallData(ModelState& model, const std::string& call, Given given,

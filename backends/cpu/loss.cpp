@@ -19,24 +19,27 @@ struct Scoring {
   float* grad;
 };
 
-Totals categorical(const Scoring& sample, std::size_t label) {
+// With no `targets`, the label has all the probability.
+Totals categorical(const Scoring& sample, std::size_t label, const float* targets = nullptr) {
   const std::span<const float> logits = sample.outputs;
   float* grad = sample.grad;
   const auto best = std::max_element(logits.begin(), logits.end());
   const double everywhere = sample.loss.label_smoothing / static_cast<double>(logits.size());
-  const double at_label = 1 - sample.loss.label_smoothing;
+  const auto target = [&](std::size_t index) {
+    const float given = targets != nullptr ? targets[index] : index == label ? 1.0F : 0.0F;
+    return everywhere + given * (1 - sample.loss.label_smoothing);
+  };
   double sum = 0;
-  double loss = at_label * (*best - logits[label]);
+  double loss = 0;
   for (std::size_t index = 0; index < logits.size(); ++index) {
     const float odds = std::exp(logits[index] - *best);
     if (grad != nullptr) grad[index] = odds;
-    if (everywhere > 0) loss += everywhere * (*best - logits[index]);
+    if (target(index) > 0) loss += target(index) * (*best - logits[index]);
     sum += odds;
   }
   const double weight = sample.class_weight(label);
   for (std::size_t index = 0; grad != nullptr && index < logits.size(); ++index) {
-    const double target = everywhere + (index == label ? at_label : 0);
-    grad[index] = static_cast<float>((grad[index] / sum - target) * weight * sample.scale);
+    grad[index] = static_cast<float>((grad[index] / sum - target(index)) * weight * sample.scale);
   }
   return {weight * (std::log(sum) + loss), &*best == &logits[label] ? 1U : 0U};
 }
@@ -80,6 +83,10 @@ Totals score(const LossSettings& loss, const DataView& data, std::size_t sample,
   if (loss.kind == LossSettings::Kind::categorical)
     return categorical(scoring, data.labels[sample]);
   const float* targets = &data.targets[sample * outputs.size()];
+  if (loss.kind == LossSettings::Kind::categorical_rows) {
+    return categorical(scoring, std::max_element(targets, targets + outputs.size()) - targets,
+                       targets);
+  }
   return loss.kind == LossSettings::Kind::binary ? binary(scoring, targets)
                                                  : squared_error(scoring, targets);
 }

@@ -18,8 +18,10 @@ class DropoutRunner : public StageRunner {
     const std::size_t size = pass.output.sample_size();
     float* factors = factors_[pass].reserve(pass.output.size());
     for (std::size_t sample = 0; sample < pass.samples; ++sample) {
+      float* own = factors + sample * size;
       simd().dropout_factors(layer_.draws.at(pass.step, pass.first_place + sample),
-                             static_cast<float>(layer_.rate), size, factors + sample * size);
+                             static_cast<float>(layer_.rate), layer_.whole_samples ? 1 : size, own);
+      if (layer_.whole_samples) std::fill_n(own + 1, size - 1, own[0]);
     }
     simd().multiply_pair(pass.output.size(), pass.input(), factors, pass.output.data);
   }

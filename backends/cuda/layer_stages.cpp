@@ -49,7 +49,9 @@ Backward write(const Stage& stage, const op::BatchNorm& /*layer*/) {
 }
 
 Backward write(const Stage& stage, const op::MaxPool& layer) {
-  return write_epilogue(stage, stage.inputs[0].data, *stage.inputs[0].shape, layer.window);
+  // Not the input tensor's shape, which a Reshape leaves as it was.
+  const Shape& image = stage.list.plan.graph.nodes[stage.node.inputs[0]].shape;
+  return write_epilogue(stage, stage.inputs[0].data, image, layer.window);
 }
 
 Backward write(const Stage& stage, const op::AveragePool& layer) {
@@ -152,10 +154,10 @@ Backward write(const Stage& stage, const op::Dropout& layer) {
     const std::size_t size = stage.output.sample_size();
     const std::size_t threads = divide_up(size, 4);
     const auto count = u32(threads * stage.output.samples);
-    for_each_value(
-        stage, count,
-        DropValues{draws_of(stage, layer.draws), source, result, count, u32(size), divisor(threads),
-                   static_cast<float>(layer.rate), static_cast<float>(1 / (1 - layer.rate))});
+    for_each_value(stage, count,
+                   DropValues{draws_of(stage, layer.draws), source, result, count, u32(size),
+                              divisor(threads), static_cast<float>(layer.rate),
+                              static_cast<float>(1 / (1 - layer.rate)), u32(layer.whole_samples)});
     return Gradients{result};
   };
   drop(stage.inputs[0].data, stage.output.data);

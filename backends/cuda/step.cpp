@@ -14,9 +14,15 @@ View gather(CallList& list) {
   return batch;
 }
 
+LossKind kind_of(const engine::LossSettings& loss) {
+  using Kind = engine::LossSettings::Kind;
+  if (loss.kind == Kind::categorical) return LossKind::categorical;
+  if (loss.kind == Kind::categorical_rows) return LossKind::categorical_rows;
+  return loss.kind == Kind::binary ? LossKind::binary : LossKind::squared_error;
+}
+
 ScoreSamples write_loss(CallList& list, const View& logits) {
   const Node& last = list.plan.graph.nodes.back();
-  using Kind = engine::LossSettings::Kind;
   const engine::LossSettings& loss = list.plan.graph.loss;
   const std::vector<float> class_weights(loss.class_weights.begin(), loss.class_weights.end());
   const ScoreSamples arguments{list.shared.step,
@@ -25,9 +31,7 @@ ScoreSamples write_loss(CallList& list, const View& logits) {
                                list.batch_scratch<SampleScore>(1, last),
                                list.training ? list.table(class_weights) : nullptr,
                                u32(last.size()),
-                               loss.kind == Kind::categorical ? LossKind::categorical
-                               : loss.kind == Kind::binary    ? LossKind::binary
-                                                              : LossKind::squared_error,
+                               kind_of(loss),
                                static_cast<float>(loss.label_smoothing),
                                list.head};
   const Grid grid{u32(list.samples), list.head.input != nullptr ? block_threads : warp_threads};

@@ -19,6 +19,7 @@ std::uint32_t piece_width(std::uint32_t parts) {
 
 UpdateRule rule_of(const Settings& settings) {
   if (settings.kind == Settings::Kind::adam) return UpdateRule::adam;
+  if (settings.kind == Settings::Kind::rmsprop) return UpdateRule::rmsprop;
   if (settings.momentum == 0) return UpdateRule::plain;
   return settings.nesterov ? UpdateRule::nesterov : UpdateRule::momentum;
 }
@@ -95,12 +96,13 @@ std::vector<Call> Updater::calls(Pieces pieces, const FinishStep& finish) const 
   const auto state = [&](std::size_t index) {
     return index < parameters_.optimizer.size() ? parameters_.optimizer[index].at() : nullptr;
   };
+  const bool squares_first = settings_.kind == Settings::Kind::rmsprop;
   const UpdateWeights update{.sum = {pieces.table, gradients},
                              .finish = finish,
                              .rates = rates(),
                              .weights = parameters_.values.at(),
-                             .means = state(0),
-                             .second_moments = state(1),
+                             .means = state(squares_first ? 1 : 0),
+                             .second_moments = state(squares_first ? 0 : 1),
                              .squares = squares_.at(),
                              .limit = static_cast<float>(settings_.clip_limit),
                              .rule = rule_of(settings_),

@@ -1,6 +1,6 @@
 #pragma once
 
-// The optimizer: clipping, weight decay, and Adam or SGD.
+// The optimizer: clipping, weight decay, and the update.
 
 #include <map>
 #include <vector>

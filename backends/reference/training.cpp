@@ -13,13 +13,14 @@ using engine::OptimizerSettings;
 
 // Each of these scores one sample, and writes its loss's gradient at each output.
 
-Totals categorical(const Matrix& logits, Index label, double smoothing, double* grads) {
+Totals categorical(const Matrix& logits, const Matrix& targets, Index label, double smoothing,
+                   double* grads) {
   const Matrix log_probabilities = log_softmax(logits);
   const double* first = logits.data();
   Totals totals{0, std::max_element(first, first + logits.size()) - first == label ? 1U : 0U};
   for (Index index = 0; index < logits.size(); ++index) {
     const double target =
-        (index == label ? 1 - smoothing : 0) + smoothing / static_cast<double>(logits.size());
+        targets(index) * (1 - smoothing) + smoothing / static_cast<double>(logits.size());
     if (target > 0) totals.loss -= target * log_probabilities(index);
     grads[index] = std::exp(log_probabilities(index)) - target;
   }
@@ -67,9 +68,14 @@ double movement(const OptimizerSettings& optimizer, double gradient, double step
     square += static_cast<float>((gradient * gradient - square) * (1 - optimizer.beta_2));
     return -step_size * mean / (std::sqrt(square) + optimizer.epsilon);
   }
-  const double descent = -step_size * gradient;
+  double descent = -step_size * gradient;
+  if (optimizer.kind == OptimizerSettings::Kind::rmsprop) {
+    float& square = state.optimizer[0][index];
+    square += static_cast<float>((gradient * gradient - square) * (1 - optimizer.beta_2));
+    descent /= std::sqrt(square + optimizer.epsilon);
+  }
   if (optimizer.momentum == 0) return descent;
-  float& velocity = state.optimizer[0][index];
+  float& velocity = state.optimizer.back()[index];
   velocity = static_cast<float>(velocity * optimizer.momentum + descent);
   return optimizer.nesterov ? velocity * optimizer.momentum + descent : velocity;
 }
@@ -85,7 +91,15 @@ Score score(const LossSettings& loss, const Matrix& outputs, const DataView& dat
     Index label = 0;
     if (loss.kind == LossSettings::Kind::categorical) {
       label = data.labels[samples[row]];
-      totals = categorical(outputs.row(row), label, loss.label_smoothing, grads);
+      Matrix one_hot = Matrix::Zero(1, outputs.cols());
+      one_hot(label) = 1;
+      totals = categorical(outputs.row(row), one_hot, label, loss.label_smoothing, grads);
+    } else if (loss.kind == LossSettings::Kind::categorical_rows) {
+      const float* given = &data.targets[samples[row] * outputs.cols()];
+      label = std::max_element(given, given + outputs.cols()) - given;
+      Matrix targets(1, outputs.cols());
+      std::copy_n(given, outputs.cols(), targets.data());
+      totals = categorical(outputs.row(row), targets, label, loss.label_smoothing, grads);
     } else {
       const float* targets = &data.targets[samples[row] * outputs.cols()];
       label = targets[0] > 0.5 ? 1 : 0;

@@ -9,14 +9,17 @@ Layer::Layer(const Conv2D& layer) {
         slide_window(input, "Conv2D", "kernel", layer.kernel, layer.stride, layer.padding);
     lowered.shape[2] = layer.filters;
     lowered.weights = engine::kernel_and_bias(
-        {layer.kernel.height, layer.kernel.width, input.shape[2], layer.filters}, layer.use_bias);
+        input, {layer.kernel.height, layer.kernel.width, input.shape[2], layer.filters},
+        layer.use_bias ? layer.filters : 0, layer.initializer, layer.l2);
     return lowered;
   };
   definition_ =
       engine::define_layer({"Conv2D", "conv2d", lower, layer.activation}, layer, [](Conv2D& it) {
-        return engine::Fields{{"filters", &it.filters},       {"kernel", &it.kernel},
-                              {"stride", &it.stride},         {"padding", &it.padding},
-                              {"activation", &it.activation}, {"use_bias", &it.use_bias}};
+        return engine::with_kernel_fields({{"filters", &it.filters},
+                                           {"kernel", &it.kernel},
+                                           {"stride", &it.stride},
+                                           {"padding", &it.padding}},
+                                          it);
       });
 }
 

@@ -8,14 +8,15 @@ Layer::Layer(const Dense& layer) {
     if (input.shape.size() != 1) {
       input.refuse(input.description() + " is not a vector; put Flatten before it");
     }
-    return engine::Lowered{{"Dense"},
-                           {layer.units},
-                           engine::kernel_and_bias({input.shape[0], layer.units}, layer.use_bias)};
+    return engine::Lowered{
+        {"Dense"},
+        {layer.units},
+        engine::kernel_and_bias(input, {input.shape[0], layer.units},
+                                layer.use_bias ? layer.units : 0, layer.initializer, layer.l2)};
   };
   definition_ =
       engine::define_layer({"Dense", "dense", lower, layer.activation}, layer, [](Dense& it) {
-        return engine::Fields{
-            {"units", &it.units}, {"activation", &it.activation}, {"use_bias", &it.use_bias}};
+        return engine::with_kernel_fields({{"units", &it.units}}, it);
       });
 }
 

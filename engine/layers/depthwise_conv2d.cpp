@@ -9,17 +9,18 @@ Layer::Layer(const DepthwiseConv2D& layer) {
         slide_window(input, "DepthwiseConv2D", "kernel", layer.kernel, layer.stride, layer.padding);
     lowered.shape[2] *= layer.depth_multiplier;
     lowered.weights = engine::kernel_and_bias(
-        {layer.kernel.height, layer.kernel.width, input.shape[2], layer.depth_multiplier}, false);
-    if (layer.use_bias) lowered.weights.push_back({"bias", {lowered.shape[2]}});
+        input, {layer.kernel.height, layer.kernel.width, input.shape[2], layer.depth_multiplier},
+        layer.use_bias ? lowered.shape[2] : 0, layer.initializer, layer.l2);
     return lowered;
   };
   definition_ = engine::define_layer(
       {"DepthwiseConv2D", "depthwise_conv2d", lower, layer.activation}, layer,
       [](DepthwiseConv2D& it) {
-        return engine::Fields{
-            {"kernel", &it.kernel},         {"stride", &it.stride},
-            {"padding", &it.padding},       {"depth_multiplier", &it.depth_multiplier},
-            {"activation", &it.activation}, {"use_bias", &it.use_bias}};
+        return engine::with_kernel_fields({{"kernel", &it.kernel},
+                                           {"stride", &it.stride},
+                                           {"padding", &it.padding},
+                                           {"depth_multiplier", &it.depth_multiplier}},
+                                          it);
       });
 }
 

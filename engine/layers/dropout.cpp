@@ -3,13 +3,15 @@
 namespace convoy {
 
 Layer::Layer(const Dropout& layer) {
-  const auto lower = [rate = layer.rate](const engine::LayerInput& input) {
-    input.require_fraction("rate", rate);
-    return engine::Lowered{rate == 0 ? Operation{} : Operation{"Dropout", {{"rate", rate}}},
-                           input.shape};
+  const auto lower = [layer](const engine::LayerInput& input) {
+    input.require_fraction("rate", layer.rate);
+    Operation operation{"Dropout", {{"rate", layer.rate}}};
+    if (layer.whole_samples) operation.attributes["whole_samples"] = std::int64_t{1};
+    return engine::Lowered{layer.rate == 0 ? Operation{} : operation, input.shape};
   };
   definition_ = engine::define_layer({"Dropout", "dropout", lower}, layer, [](Dropout& it) {
-    return engine::Fields{{"rate", &it.rate}};
+    return engine::Fields{{"rate", &it.rate},
+                          {"whole_samples", engine::IfUsed<bool>{&it.whole_samples}}};
   });
 }
 

@@ -16,7 +16,7 @@ namespace convoy {
 /// One layer as plain data, to read or to edit. Its kind and fields have their struct's names.
 struct LayerSpec {
   using Value = std::variant<int, double, bool, std::string, Size2D, Padding, Activation, Fill,
-                             Sides, std::vector<float>>;
+                             Sides, std::vector<float>, Initializer, std::vector<int>>;
 
   std::string kind{};  ///< "Conv2D", "Add".
   std::string name{};  ///< An empty one gives the default.

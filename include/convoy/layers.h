@@ -35,6 +35,9 @@ enum class Padding { valid, same };
 /// What lies beyond an image's edge: its mirror image (c b a | a b c), or zeros.
 enum class Fill { reflect, zeros };
 
+/// How a kernel starts. As in Keras, a normal one is cut off at two standard deviations.
+enum class Initializer { glorot_uniform, glorot_normal, he_uniform, he_normal };
+
 /// `3` for a square, or `{3, 5}` for height and width.
 struct Size2D {
   constexpr Size2D(int both) : height(both), width(both) {}
@@ -57,7 +60,8 @@ struct Sides {
   int right;
 };
 
-// An empty `name` gives Keras's own: conv2d, conv2d_1, and so on.
+// An empty `name` gives Keras's own: conv2d, conv2d_1, and so on. Unless a layer is frozen, `l2`
+// times the sum of its kernel's squares is added to the loss.
 
 struct Conv2D {
   int filters = 0;
@@ -67,6 +71,8 @@ struct Conv2D {
   Activation activation = Activation::linear;
   bool use_bias = true;
   std::string name{};
+  Initializer initializer = Initializer::glorot_uniform;
+  double l2 = 0;
 };
 
 /// Gives each channel `depth_multiplier` filters of its own.
@@ -78,6 +84,8 @@ struct DepthwiseConv2D {
   Activation activation = Activation::linear;
   bool use_bias = true;
   std::string name{};
+  Initializer initializer = Initializer::glorot_uniform;
+  double l2 = 0;
 };
 
 struct MaxPool2D {
@@ -116,11 +124,19 @@ struct Flatten {
   std::string name{};
 };
 
+/// The same values in the same order. One size may be -1, for whatever the others leave.
+struct Reshape {
+  std::vector<int> shape{};
+  std::string name{};
+};
+
 struct Dense {
   int units = 0;
   Activation activation = Activation::linear;
   bool use_bias = true;
   std::string name{};
+  Initializer initializer = Initializer::glorot_uniform;
+  double l2 = 0;
 };
 
 /// For each channel: by the batch's statistics in training, and by their moving means otherwise.
@@ -179,6 +195,8 @@ struct Softmax {
 struct Dropout {
   double rate = 0.5;
   std::string name{};
+  /// Drops all of a sample's values or none. On a residual branch, that is stochastic depth.
+  bool whole_samples = false;
 };
 
 /// Moves each image by up to this many whole pixels, either way.
@@ -206,6 +224,7 @@ class CONVOY_API Layer {
   Layer(const ZeroPadding2D& layer);
   Layer(const Rescaling& layer);
   Layer(const Flatten& layer);
+  Layer(const Reshape& layer);
   Layer(const Dense& layer);
   Layer(const BatchNorm& layer);
   Layer(const ReLU& layer);

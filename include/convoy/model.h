@@ -145,6 +145,8 @@ class CONVOY_API Model {
 
   double learning_rate() const;
   void set_learning_rate(double learning_rate);
+  /// Keeps the weights and the optimizer's state.
+  void set_loss(const Loss& loss);
   /// Optimizer steps taken so far.
   std::int64_t step() const;
 

@@ -27,7 +27,14 @@ struct BinaryCrossentropy {
 /// Each output has a target of any value.
 struct MeanSquaredError {};
 
-using Loss = std::variant<SparseCategoricalCrossentropy, BinaryCrossentropy, MeanSquaredError>;
+/// Each sample has a row of probabilities, such as a one-hot one. Its class is the likeliest.
+struct CategoricalCrossentropy {
+  double label_smoothing = 0;
+  std::vector<double> class_weights{};  ///< As in SparseCategoricalCrossentropy.
+};
+
+using Loss = std::variant<SparseCategoricalCrossentropy, BinaryCrossentropy, MeanSquaredError,
+                          CategoricalCrossentropy>;
 
 /// Limits on the gradient. Set at most one; 0 is none.
 struct Clipping {
@@ -63,12 +70,23 @@ struct SGD {
   Clipping clip{};
 };
 
+/// Epsilon is added to the mean square, under the root.
+struct RMSprop {
+  double learning_rate = 1e-3;
+  double rho = 0.9;
+  double momentum = 0;
+  double epsilon = 1e-7;
+  double weight_decay = 0;  ///< As AdamW's.
+  Clipping clip{};
+};
+
 /// Any one of the optimizers above. Throws InvalidArgument for a value out of range.
 class CONVOY_API Optimizer {
  public:
   Optimizer(const Adam& optimizer);
   Optimizer(const AdamW& optimizer);
   Optimizer(const SGD& optimizer);
+  Optimizer(const RMSprop& optimizer);
 
   struct Definition;  ///< Opaque outside the library.
 

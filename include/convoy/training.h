@@ -94,6 +94,7 @@ struct FitOptions {
   double validation_split = 0;
   std::optional<EarlyStopping> early_stopping{};
   Checkpoint checkpoint{};
+  bool restart_epoch = false;  ///< Begins an epoch anew, rather than finish one that was stopped.
 };
 
 struct History {

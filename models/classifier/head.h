@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <vector>
 
+#include "engine/losses.h"
 #include "engine/outputs.h"
 
 namespace convoy::classifier {
@@ -32,7 +33,7 @@ inline bool keeps_probabilities(const LayerSpec& layer) {
 inline bool has_a_column_for_each_class(const Model& model) {
   std::vector<LayerSpec> layers = model.architecture().layers();
   LayerSpec* head = find_head(layers);
-  return head != nullptr && std::holds_alternative<SparseCategoricalCrossentropy>(model.loss()) &&
+  return head != nullptr && engine::activation_within(model.loss()) == softmax &&
          std::get<int>(head->fields.at("units")) == std::ssize(model.class_names()) &&
          std::all_of(head + 1, layers.data() + layers.size(), [](const LayerSpec& layer) {
            return layer.kind == "Softmax" || keeps_probabilities(layer);

@@ -57,7 +57,7 @@ Scores finished(Scores scores) {
 
 std::size_t class_count(const Model& model) {
   const std::size_t outputs = element_count(model.output_shape());
-  if (std::holds_alternative<SparseCategoricalCrossentropy>(model.loss())) return outputs;
+  if (engine::activation_within(model.loss()) == softmax) return outputs;
   return std::holds_alternative<BinaryCrossentropy>(model.loss()) && outputs == 1 ? 2 : 0;
 }
 

@@ -169,7 +169,7 @@ class CheckpointedFit {
       });
     });
     std::unique_ptr<Program> program =
-        data_parallel_if_in_job(model_, model_.placement.compile(network.graph));
+        complete_program(model_, model_.placement.compile(network.graph));
     program->write_state(model_.program->read_state());
     model_.program = std::move(program);
     model_.network = std::move(network);

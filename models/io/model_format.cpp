@@ -74,16 +74,6 @@ Crossentropy read_crossentropy(const JsonView& stored) {
   return loss;
 }
 
-Loss read_loss(const JsonView& stored) {
-  const std::string kind = stored["kind"].text();
-  if (kind == "SparseCategoricalCrossentropy") {
-    return read_crossentropy<SparseCategoricalCrossentropy>(stored);
-  }
-  if (kind == "BinaryCrossentropy") return read_crossentropy<BinaryCrossentropy>(stored);
-  if (kind == "MeanSquaredError" && stored.keys().size() == 1) return MeanSquaredError{};
-  throw BadJson(fmt::format("its loss, {}, is unknown", stored.json().dump()));
-}
-
 // Version 1 kept the columns' names and the background among the user's own metadata, where a
 // program may have used those keys for something else.
 Preprocessing migrate_version_1(const TensorFile& file, const Shape& shape) {
@@ -142,6 +132,17 @@ Description read_description(const TensorFile& file, int version) {
 }
 
 }  // namespace
+
+Loss read_loss(const JsonView& stored) {
+  const std::string kind = stored["kind"].text();
+  if (kind == "SparseCategoricalCrossentropy") {
+    return read_crossentropy<SparseCategoricalCrossentropy>(stored);
+  }
+  if (kind == "CategoricalCrossentropy") return read_crossentropy<CategoricalCrossentropy>(stored);
+  if (kind == "BinaryCrossentropy") return read_crossentropy<BinaryCrossentropy>(stored);
+  if (kind == "MeanSquaredError" && stored.keys().size() == 1) return MeanSquaredError{};
+  throw BadJson(fmt::format("its loss, {}, is unknown", stored.json().dump()));
+}
 
 void check_description(const Description& description, const Graph& graph) {
   const std::vector<std::string>& names = description.class_names;

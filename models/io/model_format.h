@@ -68,6 +68,8 @@ std::vector<float> read_slots(const TensorFile& file, const Graph& graph,
 
 /// A loss or an optimizer as files store it: its kind, beside its attributes.
 Json operation_json(const Operation& operation);
+/// Throws BadJson.
+Loss read_loss(const JsonView& stored);
 
 struct MatchedWeights {
   Weights taken;

@@ -104,22 +104,31 @@ class OnnxExport {
   }
 
   std::string translate(const TypedNode& node, const op::Input& /*layer*/) {
-    const std::string scaled = emit(
-        node, "Mul",
-        {writer_.input(node.shape), writer_.constant("input_scale", {}, {&graph_.input_scale, 1})});
+    return channels_first(node,
+                          emit(node, "Mul",
+                               {writer_.input(node.shape),
+                                writer_.constant("input_scale", {}, {&graph_.input_scale, 1})}));
+  }
+
+  std::string channels_first(const Node& node, const std::string& value) {
     Integers axes(node.shape.size() + 1);
     std::iota(axes.begin(), axes.end(), 0);
     std::rotate(axes.begin() + 1, axes.end() - 1, axes.end());
-    return axes.size() == 2 ? scaled : emit(node, "Transpose", {scaled}, {{"perm", axes}});
+    return axes.size() == 2 ? value : emit(node, "Transpose", {value}, {{"perm", axes}});
   }
 
   std::string translate(const TypedNode& node, const op::Flatten& /*layer*/) {
     Integers axes(source_shape(node).size() + 1);
     std::iota(axes.begin(), axes.end(), 0);
     std::rotate(axes.begin() + 1, axes.begin() + 2, axes.end());
-    return emit(node, "Flatten",
-                {axes.size() == 2 ? source(node)
-                                  : emit(node, "Transpose", {source(node)}, {{"perm", axes}})});
+    const std::string in_order =
+        axes.size() == 2 ? source(node) : emit(node, "Transpose", {source(node)}, {{"perm", axes}});
+    if (node.shape.size() == 1) return emit(node, "Flatten", {in_order});
+    Integers sizes = node.shape;
+    sizes.insert(sizes.begin(), 0);  // Keeps the batch's size.
+    return channels_first(
+        node,
+        emit(node, "Reshape", {in_order, emit(node, "Constant", {}, {{"value_ints", sizes}})}));
   }
 
   std::string translate(const TypedNode& node, const op::Linear& layer) {

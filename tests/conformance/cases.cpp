@@ -150,6 +150,15 @@ Problem::Problem(const Case& source, const Optimizer& optimizer) {
   if (std::holds_alternative<SparseCategoricalCrossentropy>(source.loss)) return;
   const bool binary = std::holds_alternative<BinaryCrossentropy>(source.loss);
   targets.resize(source.samples * graph.nodes.back().size());
+  if (std::holds_alternative<CategoricalCrossentropy>(source.loss)) {
+    const int classes = static_cast<int>(graph.nodes.back().size());
+    for (std::size_t sample = 0; sample < source.samples; ++sample) {
+      targets[sample * classes + labels[sample]] = 0.5F;
+      for (int part = 0; part < 2; ++part)
+        targets[sample * classes + dice.between(0, classes - 1)] += 0.25F;
+    }
+    return;
+  }
   for (float& target : targets) {
     target =
         static_cast<float>(binary ? dice.among({0, 0, 3, 7, 10, 10}) : dice.between(-30, 30)) / 10;

@@ -108,6 +108,11 @@ TEST_P(AgainstReference, StepsOfAResidualNetworkWithFreshDraws) {
   if (const auto program = compile_optional(problem)) expect_same_steps(*program, problem);
 }
 
+TEST_P(AgainstReference, StepsOfRmspropKeepTheSquaresBeforeTheVelocities) {
+  const Problem problem(small_cnn(45), RMSprop{.momentum = 0.5, .epsilon = 0.01});
+  if (const auto program = compile_optional(problem)) expect_same_steps(*program, problem);
+}
+
 TEST_P(AgainstReference, EveryOptimizerOnGivenGradients) {
   const std::vector<Optimizer> optimizers{
       SGD{},
@@ -116,7 +121,13 @@ TEST_P(AgainstReference, EveryOptimizerOnGivenGradients) {
       SGD{.clip = {.global_norm = 0.1}},
       SGD{.clip = {.global_norm = 1e6}},
       AdamW{.weight_decay = 0.3, .epsilon = 0.01, .clip = {.global_norm = 0.5}},
-      Adam{.epsilon = 0.01, .clip = {.norm = 0.1}}};
+      Adam{.epsilon = 0.01, .clip = {.norm = 0.1}},
+      RMSprop{.epsilon = 0.01},
+      RMSprop{.rho = 0.7,
+              .momentum = 0.8,
+              .epsilon = 0.01,
+              .weight_decay = 0.1,
+              .clip = {.norm = 0.2}}};
   const Problem first(small_residual(5));
   std::vector<float> gradients = gradient_of(*first.compile("reference"), first).values;
   // A frozen slot must stay, and count toward no norm, whatever it is given.

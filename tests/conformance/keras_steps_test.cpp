@@ -4,8 +4,8 @@
 #include <nlohmann/json.hpp>
 
 #include "engine/checked_data.h"
-#include "engine/losses.h"
 #include "engine/optimizers.h"
+#include "engine/penalties.h"
 #include "engine/trainer.h"
 #include "keras_steps.h"
 #include "tests/conformance/compare.h"
@@ -33,6 +33,11 @@ RecordedSettings settings_of(const std::string& name) {
       {"momentum", {SGD{0.1, 0.9}}},
       {"Nesterov", {SGD{0.1, 0.9, true, 0.1}}},
       {"AdamW", {AdamW{0.1}}},
+      {"RMSprop", {RMSprop{.learning_rate = 0.01, .epsilon = 0.001}}},
+      {"RMSprop with momentum", {RMSprop{0.01, 0.8, 0.5, 0.001, 0.1}}},
+      {"probabilities", {.loss = CategoricalCrossentropy{0.2, {0.5, 1, 3}}}},
+      {"L2",
+       {.optimizer = SGD{.learning_rate = 0.1, .clip = {.global_norm = 0.5}}, .frozen = {"conv"}}},
       {"clip value", {SGD{.learning_rate = 0.1, .clip = {.value = 0.05}}}},
       {"clip norm", {SGD{.learning_rate = 0.1, .clip = {.norm = 0.3}}}},
       {"clip global norm",
@@ -58,10 +63,12 @@ class KerasSteps : public OnTarget {
     Problem problem(source, settings.optimizer);
     problem.state.parameters = floats("initial");
     ASSERT_EQ(problem.state.parameters.size(), problem.graph.parameter_count);
-    const auto program = compile_optional(problem);
+    auto program = compile_optional(problem);
     if (!program) return;
 
-    const engine::Network network{problem.graph, {}, engine::activation_within(settings.loss)};
+    const engine::Network network = engine::lay_out_network(
+        *source.branched, {.loss = settings.loss, .frozen = settings.frozen});
+    program = engine::with_penalties(network, std::move(program));
     const std::vector<float> pixels = floats("pixels");
     const Preprocessing raw_pixels{.pixel_range = 255, .input_scale = 1.0F / 255};
     const engine::CheckedData data({network, raw_pixels, "fit"}, {pixels, floats("labels")});

@@ -68,7 +68,8 @@ def random_layer(kind: str, options: Spec, node: int) -> Any:
         return {"translations": moves, "input_shape": images.shape}
 
     if kind == "Dropout":
-        layer = layers.Dropout(options["rate"])
+        mask = (None, 1, 1, 1) if "whole_samples" in options else None
+        layer = layers.Dropout(options["rate"], mask)
         source = "tensorflow.python.ops.stateless_random_ops.stateless_random_uniform"
         layer.call = mock.patch(source, uniform)(layer.call)
         return layer
@@ -83,10 +84,17 @@ def random_layer(kind: str, options: Spec, node: int) -> Any:
 
 def keras_layer(spec: Spec, node: int) -> Any:
     kind = spec["kind"]
-    renamed = {"kernel": "kernel_size", "stride": "strides", "size": "pool_size"}
+    renamed = {
+        "kernel": "kernel_size",
+        "stride": "strides",
+        "size": "pool_size",
+        "shape": "target_shape",
+    }
     options = {
         renamed.get(k, k): v for k, v in spec.items() if k not in ("kind", "inputs")
     }
+    if "l2" in options:
+        options["kernel_regularizer"] = keras.regularizers.L2(options.pop("l2"))
     if kind in ("Dropout", "RandomFlip", "RandomShift"):
         return random_layer(kind, options, node)
     if kind in ("Sigmoid", "SiLU", "Tanh"):
@@ -215,6 +223,25 @@ def cases() -> list[Case]:
             ],
         ),
         Case("Dropout", [conv, layer("Dropout", rate=0.3)]),
+        Case("stochastic depth", [conv, layer("Dropout", rate=0.3, whole_samples=True)]),
+        Case("Reshape", [layer("Reshape", shape=[2, -1, 4]), conv]),
+        Case(
+            "L2",
+            [{**conv, "l2": 0.5}, {**conv, "name": "next", "l2": 0.3}],
+            optimizers.SGD(0.1, global_clipnorm=0.5),
+            last=layer("Dense", units=3, activation="softmax", l2=0.05),
+            frozen=("conv",),
+        ),
+        Case(
+            "probabilities",
+            loss=losses.CategoricalCrossentropy(label_smoothing=0.2),
+            fit={"class_weight": {0: 0.5, 1: 1, 2: 3}},
+        ),
+        Case("RMSprop", optimizer=optimizers.RMSprop(0.01, epsilon=0.001)),
+        Case(
+            "RMSprop with momentum",
+            optimizer=optimizers.RMSprop(0.01, 0.8, 0.5, 0.001, weight_decay=0.1),
+        ),
         Case(
             "RandomShift",
             [
@@ -307,6 +334,8 @@ def record(case: Case) -> Spec:
     if isinstance(case.loss, losses.CategoricalCrossentropy):
         labels = random.integers(0, outputs, SAMPLES)
         targets, metric = np.eye(outputs)[labels], "categorical_accuracy"
+        if case.name == "probabilities":
+            labels = targets = 0.75 * targets + 0.25 * np.roll(targets, 1, axis=0)
     elif isinstance(case.loss, losses.BinaryCrossentropy):
         labels = targets = random.integers(0, 2, (SAMPLES, outputs))
         metric = "binary_accuracy"

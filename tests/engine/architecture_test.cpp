@@ -21,11 +21,27 @@ Architecture with_every_layer() {
       x.then({DepthwiseConv2D{2, 1, Padding::same, 1, Activation::tanh, false},
               BatchNorm{0.123456789012345, 1e-5}, LeakyReLU{0.1}});
   return add(x, branch, "sum")
-      .then({ZeroPadding2D{{0, 2, 3, 4}}, Rescaling{{1.0F / 255}, {-0.0F, 1e-7F, 3e20F, -2}},
-             ReLU6{}, HardSigmoid{}, HardSwish{}, MaxPool2D{3, 1, Padding::same},
-             AveragePool2D{3, {1, 2}, Padding::same}, DepthwiseConv2D{1, 2, Padding::valid, 3},
-             GlobalAveragePool2D{}, Flatten{}, ReLU{}, Tanh{}, Dropout{0.2}, Sigmoid{}, SiLU{},
-             Dense{4, Activation::silu}, Dense{3, sigmoid, false}, Softmax{}});
+      .then({ZeroPadding2D{{0, 2, 3, 4}},
+             Rescaling{{1.0F / 255}, {-0.0F, 1e-7F, 3e20F, -2}},
+             ReLU6{},
+             HardSigmoid{},
+             HardSwish{},
+             MaxPool2D{3, 1, Padding::same},
+             AveragePool2D{3, {1, 2}, Padding::same},
+             DepthwiseConv2D{1, 2, Padding::valid, 3},
+             GlobalAveragePool2D{},
+             Flatten{},
+             ReLU{},
+             Tanh{},
+             Dropout{0.2, "", true},
+             Sigmoid{},
+             SiLU{},
+             Reshape{{2, -1, 3}},
+             Reshape{{12}},
+             Dense{.units = 5, .initializer = Initializer::he_normal, .l2 = 0.01},
+             Dense{4, Activation::silu},
+             Dense{3, sigmoid, false},
+             Softmax{}});
 }
 
 TEST(Architecture, ComesBackFromJsonAsTheSameGraph) {

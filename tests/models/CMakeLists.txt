@@ -1,5 +1,5 @@
 convoy_add_test(models_test SOURCES batch_norm_test.cpp fit_options_test.cpp fit_test.cpp
-  manners_test.cpp model_test.cpp outputs_test.cpp resources_test.cpp)
+  kernel_options_test.cpp manners_test.cpp model_test.cpp outputs_test.cpp resources_test.cpp)
 
 find_package(nlohmann_json REQUIRED)
 convoy_add_test(files_test SOURCES io/checkpoint_test.cpp io/files_test.cpp io/onnx_test.cpp

@@ -70,6 +70,26 @@ void sum_and_update(GradientParts parts, size_t begin, size_t end, const Update&
   }
 
   const auto momentum = static_cast<float>(settings.momentum);
+  if (settings.kind == engine::OptimizerSettings::Kind::rmsprop) {
+    const auto square_rate = static_cast<float>(1 - settings.beta_2);
+    const auto epsilon = static_cast<float>(settings.epsilon);
+    // The first buffer has the mean squares, and the second any velocities.
+    const auto rmsprop = [=](auto tag, size_t index, auto gradient, auto weight) HWY_ATTR {
+      auto square = hn::LoadU(tag, first + index);
+      square =
+          hn::MulAdd(hn::MulSub(gradient, gradient, square), hn::Set(tag, square_rate), square);
+      hn::StoreU(square, tag, first + index);
+      const auto push = hn::Div(hn::Mul(gradient, hn::Set(tag, step_size)),
+                                hn::Sqrt(hn::Add(square, hn::Set(tag, epsilon))));
+      if (second == nullptr) return hn::Sub(weight, push);
+      const auto velocity =
+          hn::MulSub(hn::LoadU(tag, second + index), hn::Set(tag, momentum), push);
+      hn::StoreU(velocity, tag, second + index);
+      return hn::Add(weight, velocity);
+    };
+    return update_weights(parts, begin, end, update, rmsprop);
+  }
+
   const bool nesterov = settings.nesterov;
   const auto sgd = [=](auto tag, size_t index, auto gradient, auto weight) HWY_ATTR {
     const auto push = hn::Mul(gradient, hn::Set(tag, step_size));

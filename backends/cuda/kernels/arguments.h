@@ -82,7 +82,7 @@ struct SampleScore {
   uint32_t correct;
 };
 
-enum class LossKind : uint32_t { categorical, binary, squared_error };
+enum class LossKind : uint32_t { categorical, binary, squared_error, categorical_rows };
 
 constexpr uint32_t most_head_inputs = 128;
 constexpr uint32_t most_head_outputs = 32;
@@ -149,7 +149,7 @@ struct SquareGradients {
   float* squares;
 };
 
-enum class UpdateRule : uint32_t { adam, plain, momentum, nesterov };
+enum class UpdateRule : uint32_t { adam, plain, momentum, nesterov, rmsprop };
 
 struct UpdateWeights {
   static constexpr const char* kernel = "update_weights";
@@ -157,7 +157,7 @@ struct UpdateWeights {
   FinishStep finish;  ///< Left out if its step is null.
   const Rates* rates;
   float* weights;
-  float* means;  ///< Or velocities.
+  float* means;  ///< Or velocities. Null if the rule has neither.
   float* second_moments;
   const float* squares;  ///< Null unless a norm is clipped.
   float limit;           ///< Of that norm, or else of each value. 0 is none.

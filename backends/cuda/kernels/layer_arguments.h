@@ -291,6 +291,7 @@ struct DropValues {
   Divisor sample_threads;
   float rate;
   float scale;
+  uint32_t whole_samples;  ///< Unless 0, every value goes by its sample's first draw.
 };
 
 struct MoveAxis {

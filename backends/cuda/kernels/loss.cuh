@@ -26,6 +26,25 @@ CONVOY_DEVICE SampleScore score_class(ScoreSamples a, uint32_t start, uint32_t l
   return {class_weight * (log_of_sum(row.sum) + gap), row.place == label ? 1U : 0U};
 }
 
+CONVOY_DEVICE SampleScore score_probabilities(ScoreSamples a, uint32_t start,
+                                              const float* targets) {
+  const float* logits = a.logits + start;
+  const RowSummary row = summarize_row(logits, a.width);
+  const uint32_t label = summarize_row(targets, a.width).place;
+  const float class_weight = a.class_weights != nullptr ? a.class_weights[label] : 1.0F;
+  const float weight = class_weight * a.step->sample_weight;
+  const float smoothing_share = a.smoothing / static_cast<float>(a.width);
+  float gaps = 0;
+  for (uint32_t column = warp_lane(); column < a.width; column += warp_threads) {
+    const float gap = row.largest - logits[column];
+    const float target = fmaf(targets[column], 1 - a.smoothing, smoothing_share);
+    if (target > 0) gaps = fmaf(target, gap, gaps);
+    if (a.gradient == nullptr) continue;
+    a.gradient[start + column] = (exp_of_negative(-gap) / row.sum - target) * weight;
+  }
+  return {class_weight * (log_of_sum(row.sum) + warp_sum(gaps)), row.place == label ? 1U : 0U};
+}
+
 /// log(1 + e) for e from 0 to 1. The ratio makes up for what the sum rounded away.
 CONVOY_DEVICE float log_of_one_plus(float e) {
   const float sum = 1 + e;
@@ -97,10 +116,14 @@ CONVOY_DEVICE void score_row(ScoreSamples a, uint32_t row) {
   const void* answers = a.step->answers;
   if (answers == nullptr) return;
   const uint64_t sample = sample_in_row(a.step, row);
-  const SampleScore score =
-      a.kind == LossKind::categorical
-          ? score_class(a, start, static_cast<const uint32_t*>(answers)[sample])
-          : score_targets(a, start, static_cast<const float*>(answers) + sample * a.width);
+  SampleScore score;
+  if (a.kind == LossKind::categorical) {
+    score = score_class(a, start, static_cast<const uint32_t*>(answers)[sample]);
+  } else {
+    const float* targets = static_cast<const float*>(answers) + sample * a.width;
+    score = a.kind == LossKind::categorical_rows ? score_probabilities(a, start, targets)
+                                                 : score_targets(a, start, targets);
+  }
   if (warp_lane() == 0) a.scores[row] = score;
 }
 

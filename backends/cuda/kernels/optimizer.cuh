@@ -84,6 +84,12 @@ CONVOY_KERNEL update_weights(UpdateWeights a) {
     a.means[index] = mean;
     a.second_moments[index] = square;
     change = -step_size * mean / (sqrtf(square) + a.epsilon);
+  } else if (a.rule == UpdateRule::rmsprop) {
+    const float earlier = a.second_moments[index];
+    const float square = fmaf(fmaf(gradient, gradient, -earlier), a.square_rate, earlier);
+    a.second_moments[index] = square;
+    change /= sqrtf(square + a.epsilon);
+    if (a.means != nullptr) a.means[index] = change = fmaf(a.means[index], a.momentum, change);
   } else if (a.rule != UpdateRule::plain) {
     const float velocity = fmaf(a.means[index], a.momentum, change);
     a.means[index] = velocity;

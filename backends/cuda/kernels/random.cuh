@@ -31,13 +31,14 @@ CONVOY_DEVICE FourDraws draw(Draws draws, uint32_t row, uint32_t group) {
 CONVOY_KERNEL drop_values(DropValues a) {
   if (grid_thread() >= a.count) return;
   const Division place = divide(grid_thread(), a.sample_threads);
-  const FourDraws draws = draw(a.draws, place.quotient, place.remainder);
+  const FourDraws draws = draw(a.draws, place.quotient, a.whole_samples != 0 ? 0 : place.remainder);
 #pragma unroll
   for (uint32_t word = 0; word < 4; ++word) {
     const uint32_t element = place.remainder * 4 + word;
     if (element >= a.sample_size) continue;
     const uint32_t index = place.quotient * a.sample_size + element;
-    const bool stays = static_cast<float>(draws.word[word] >> 8) / (1 << 24) >= a.rate;
+    const uint32_t bits = a.whole_samples != 0 ? draws.word[0] : draws.word[word];
+    const bool stays = static_cast<float>(bits >> 8) / (1 << 24) >= a.rate;
     a.output[index] = stays ? a.input[index] * a.scale : 0.0F;
   }
 }

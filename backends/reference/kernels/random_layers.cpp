@@ -71,9 +71,9 @@ std::unique_ptr<Kernel> make_pixel_mover(const RandomStream& stream, const Shape
 }  // namespace
 
 std::unique_ptr<Kernel> make_dropout(const engine::op::Dropout& layer) {
-  const auto picker = [rate = layer.rate](const RandomStream& draws, Index place) {
-    const bool stays = draws.uniform(static_cast<std::uint32_t>(place)) >= static_cast<float>(rate);
-    return Pick{place, stays ? 1 / (1 - rate) : 0};
+  const auto picker = [layer](const RandomStream& draws, Index place) {
+    const float draw = draws.uniform(layer.whole_samples ? 0 : static_cast<std::uint32_t>(place));
+    return Pick{place, draw >= static_cast<float>(layer.rate) ? 1 / (1 - layer.rate) : 0};
   };
   return std::make_unique<RandomKernel>(layer.draws, picker);
 }
