@@ -9,6 +9,7 @@ convoy_add_component(convoy_engine OF convoy
     checked_data.cpp
     distributed/communicator.cpp
     distributed/data_parallel.cpp
+    frame_reader.cpp
     layer_definition.cpp
     layers/activations.cpp
     layers/augmentation.cpp

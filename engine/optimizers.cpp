@@ -67,7 +67,28 @@ auto define_adam(const char* name, const Options& options, double weight_decay) 
   return builder.finish(weight_decay, options.clip);
 }
 
+Optimizer optimizer_of_kind(const Operation& stored, double rate) {
+  const auto option = [&](const char* name) { return stored.real_or(name, 0); };
+  const double decay = option("weight_decay");
+  const Clipping clip{option("clip_value"), option("clip_norm"), option("clip_global_norm")};
+  if (stored.kind == "Adam") {
+    return AdamW{rate, decay, option("beta_1"), option("beta_2"), option("epsilon"), clip};
+  }
+  if (stored.kind == "SGD") {
+    return SGD{rate, option("momentum"), stored.has("nesterov"), decay, clip};
+  }
+  throw InvalidArgument(fmt::format("its optimizer, {}, is unknown", stored.kind));
+}
+
 }  // namespace
+
+Optimizer engine::optimizer_from(const Operation& operation, double learning_rate) {
+  Optimizer optimizer = optimizer_of_kind(operation, learning_rate);
+  if (Optimizer::Definition::of(optimizer).operation != operation) {
+    throw InvalidArgument(fmt::format("its optimizer, {}, has an unknown option", operation.kind));
+  }
+  return optimizer;
+}
 
 void engine::check_learning_rate(double learning_rate) {
   if (!(learning_rate >= 0 && learning_rate <= largest_float)) {

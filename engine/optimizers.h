@@ -17,4 +17,7 @@ namespace convoy::engine {
 
 void check_learning_rate(double learning_rate);
 
+/// The optimizer that is defined by this operation. Throws InvalidArgument if there is none.
+Optimizer optimizer_from(const Operation& operation, double learning_rate);
+
 }  // namespace convoy::engine

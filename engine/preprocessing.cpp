@@ -4,26 +4,38 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 #include <cmath>
 
 #include "engine/support/unicode.h"
 
 namespace convoy::engine {
+namespace {
 
-Shape square_image_of(std::size_t values, std::int64_t least_side) {
+// No Shape, since a Predictor's calls come here and must not allocate.
+std::optional<std::array<std::int64_t, 3>> square_sides_of(std::size_t values,
+                                                           std::int64_t least_side) {
   for (const std::int64_t channels : {1, 3}) {
     const std::int64_t side =
         std::llround(std::sqrt(static_cast<double>(values) / static_cast<double>(channels)));
-    Shape image{side, side, channels};
-    if (side >= least_side && element_count(image) == values) return image;
+    if (side >= least_side && static_cast<std::size_t>(side * side * channels) == values) {
+      return std::array{side, side, channels};
+    }
   }
-  return {};
+  return std::nullopt;
+}
+
+}  // namespace
+
+Shape square_image_of(std::size_t values, std::int64_t least_side) {
+  const auto sides = square_sides_of(values, least_side);
+  return sides ? Shape(sides->begin(), sides->end()) : Shape();
 }
 
 float input_scale_of(const Preprocessing& preprocessing) {
   // Tables often have 16, 64 or 100 features, and images are seldom that small.
   const Shape& shape = preprocessing.shape;
-  const bool image = shape.size() > 1 || !square_image_of(element_count(shape), 12).empty();
+  const bool image = shape.size() > 1 || square_sides_of(element_count(shape), 12);
   return preprocessing.input_scale.value_or(image ? byte_scale : 1);
 }
 

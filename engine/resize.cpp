@@ -3,20 +3,15 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
-#include <cstdint>
 #include <span>
 #include <type_traits>
-#include <vector>
+
+#include "engine/alpha.h"
 
 namespace convoy::engine {
 namespace {
 
-// The weights of the input rows, or columns, that make one of the output.
-struct Taps {
-  std::size_t first = 0;
-  std::vector<float> weights{};
-};
-using AxisTaps = std::vector<Taps>;
+constexpr std::array<float, 1> unweighted{1};
 
 // Pillow's bicubic is the Keys kernel with a = -0.5.
 double filter_weight(ResizeFilter filter, double x) {
@@ -26,122 +21,228 @@ double filter_weight(ResizeFilter filter, double x) {
 }
 
 // For an axis that is resized from `from` to `scaled`, and then cropped to its central `kept`.
-AxisTaps taps_between(std::int64_t from, std::int64_t scaled, std::int64_t kept,
-                      ResizeFilter filter) {
+void find_taps(std::size_t from, std::size_t scaled, std::size_t kept, ResizeFilter filter,
+               AxisTaps& taps) {
   const double step = static_cast<double>(from) / static_cast<double>(scaled);
   const double widening = std::max(step, 1.0);
   const double reach = filter == ResizeFilter::bicubic ? 2 * widening : widening;
   // Half the margin, with a tie going to the even number as in Python.
-  const std::int64_t margin = scaled - kept;
-  const std::int64_t offset = margin / 2 + (margin % 4 == 3 ? 1 : 0);
-  AxisTaps all;
-  for (std::int64_t out = offset; out < offset + kept; ++out) {
+  const std::size_t margin = scaled - kept;
+  const std::size_t offset = margin / 2 + (margin % 4 == 3 ? 1 : 0);
+  taps.runs.clear();
+  taps.weights.clear();
+  for (std::size_t out = offset; out < offset + kept; ++out) {
     const double centre = (static_cast<double>(out) + 0.5) * step;
-    const auto end = static_cast<std::size_t>(
-        std::min<double>(static_cast<double>(from), std::round(centre + reach)));
-    Taps& taps = all.emplace_back();
-    taps.first = static_cast<std::size_t>(std::max(0.0, std::round(centre - reach)));
+    const auto first = static_cast<std::size_t>(std::max(0.0, std::round(centre - reach)));
+    const auto end = std::min(from, static_cast<std::size_t>(std::round(centre + reach)));
+    if (out == offset) taps.begin = first;
+    taps.runs.push_back({first - taps.begin, end - first, taps.weights.size()});
     float sum = 0;
-    for (std::size_t in = taps.first; in < end; ++in) {
+    for (std::size_t in = first; in < end; ++in) {
       const double distance = std::abs(static_cast<double>(in) + 0.5 - centre) / widening;
       sum += taps.weights.emplace_back(static_cast<float>(filter_weight(filter, distance)));
     }
-    for (float& weight : taps.weights) weight /= sum;
+    for (float& weight : std::span(taps.weights).last(end - first)) weight /= sum;
   }
-  return all;
 }
 
-AxisTaps unchanged_axis(std::size_t size) {
-  AxisTaps all;
-  for (std::size_t at = 0; at < size; ++at) all.push_back({at, {1}});
-  return all;
-}
+using Sides = std::array<std::size_t, 2>;
 
-std::array<std::int64_t, 2> size_before_crop(const Shape& from, const Shape& to,
-                                             std::int64_t short_side) {
-  if (short_side == 0) return {to[0], to[1]};
-  const std::int64_t shorter = std::min(from[0], from[1]);
+Sides size_before_crop(const Sides& from, const Sides& to, std::size_t short_side) {
+  if (short_side == 0) return to;
+  const std::size_t shorter = std::min(from[0], from[1]);
   for (const std::size_t axis : {0, 1}) {
     short_side = std::max(short_side, (to[axis] * shorter + from[axis] - 1) / from[axis]);
   }
   return {short_side * from[0] / shorter, short_side * from[1] / shorter};
 }
 
-void weigh_pixels(const float* value, const std::vector<float>& weights, std::span<float> pixel) {
-  if (pixel.size() == 3) {  // With the sums in registers, a large photograph is much quicker.
-    std::array<float, 3> sums{};
-    for (const float weight : weights) {
-      sums = {sums[0] + weight * value[0], sums[1] + weight * value[1],
-              sums[2] + weight * value[2]};
-      value += 3;
-    }
-    std::copy(sums.begin(), sums.end(), pixel.begin());
-    return;
-  }
-  std::fill(pixel.begin(), pixel.end(), 0.0F);
-  for (const float weight : weights) {
-    for (float& sum : pixel) sum += weight * *value++;
-  }
-}
-
-template <class Number>
-void apply_taps(const Number* image, std::size_t stride, std::size_t channels, const AxisTaps& rows,
-                const AxisTaps& columns, Number* resized, std::size_t new_channels) {
-  const std::size_t left = columns.front().first;
-  const std::size_t right = columns.back().first + columns.back().weights.size();
-  std::vector<float> line((right - left) * channels);
-  std::vector<float> pixel(channels);
-  for (const Taps& row : rows) {
-    std::fill(line.begin(), line.end(), 0.0F);
-    for (std::size_t tap = 0; tap < row.weights.size(); ++tap) {
-      const float weight = row.weights[tap];
-      const Number* source = image + (row.first + tap) * stride + left * channels;
-      for (float& sum : line) sum += weight * static_cast<float>(*source++);
-    }
-    for (const Taps& column : columns) {
-      weigh_pixels(&line[(column.first - left) * channels], column.weights, pixel);
-      if (channels > new_channels) {  // BT.601, as in Pillow and OpenCV.
-        pixel[0] = 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2];
-      }
-      for (std::size_t channel = 0; channel < new_channels; ++channel) {
-        const float sum = pixel[channels == new_channels ? channel : 0];
-        *resized++ = static_cast<Number>(
-            std::is_integral_v<Number> ? std::clamp(sum + 0.5F, 0.0F, 255.0F) : sum);
-      }
-    }
-  }
+template <class Value>
+void grow_to(std::vector<Value>& values, std::size_t size) {
+  if (values.size() < size) values.resize(size);
 }
 
 }  // namespace
 
 template <class Number>
-void resize(const Number* image, const Shape& from, Number* resized, const Shape& to,
-            const ResizeOptions& options) {
-  const auto height = static_cast<std::size_t>(from[0]);
-  const auto channels = static_cast<std::size_t>(from[2]);
-  const auto new_channels = static_cast<std::size_t>(to[2]);
-  const std::size_t line = static_cast<std::size_t>(from[1]) * channels;
-  const std::size_t stride = options.stride == 0 ? line : options.stride;
-  const std::array<std::int64_t, 2> scaled = size_before_crop(from, to, options.short_side);
-  if (from == to && scaled[0] == to[0] && scaled[1] == to[1]) {
-    for (std::size_t y = 0; y < height; ++y) {
-      std::copy_n(image + y * stride, line, resized + y * line);
+Resizer<Number>::Resizer(const Shape& to, ResizeFilter filter, int short_side)
+    : height_(static_cast<std::size_t>(to[0])),
+      width_(static_cast<std::size_t>(to[1])),
+      channels_(static_cast<std::size_t>(to[2])),
+      filter_(filter),
+      short_side_(short_side),
+      width_first_(filter == ResizeFilter::bicubic && std::is_integral_v<Number>) {}
+
+template <class Number>
+void Resizer<Number>::resize(const Number* image, const ImageLayout& from, Number* resized) {
+  prepare_for(from);
+  if (same_size_ && from.channels <= channels_) {
+    for (std::size_t y = 0; y < height_; ++y) {
+      write_row_as_it_is(opaque_row(image + y * from.stride, from), from,
+                         resized + y * width_ * channels_);
     }
     return;
   }
-  const AxisTaps rows = taps_between(from[0], scaled[0], to[0], options.filter);
-  const AxisTaps columns = taps_between(from[1], scaled[1], to[1], options.filter);
-  if (options.filter == ResizeFilter::bilinear || !std::is_integral_v<Number>) {
-    return apply_taps(image, stride, channels, rows, columns, resized, new_channels);
-  }
-  // Bicubic overshoots at edges, and Pillow clips that after resizing the width alone.
-  const std::size_t narrow_line = columns.size() * channels;
-  std::vector<Number> narrow(height * narrow_line);
-  apply_taps(image, stride, channels, unchanged_axis(height), columns, narrow.data(), channels);
-  apply_taps(narrow.data(), narrow_line, channels, rows, unchanged_axis(columns.size()), resized,
-             new_channels);
+  ImageLayout read = from;
+  read.height = rows_.length();
+  read.width = columns_.length();
+  const Number* corner = image + rows_.begin * from.stride + columns_.begin * from.step;
+  width_first_ ? resize_width_first(corner, read, resized)
+               : resize_height_first(corner, read, resized);
 }
 
+template <class Number>
+void Resizer<Number>::prepare_for(const ImageLayout& from) {
+  if (from.height != from_height_ || from.width != from_width_) {
+    from_height_ = 0;  // In case memory runs out halfway.
+    const Sides sides{from.height, from.width};
+    const Sides to{height_, width_};
+    const Sides scaled = size_before_crop(sides, to, static_cast<std::size_t>(short_side_));
+    same_size_ = sides == to && scaled == to;
+    find_taps(from.height, scaled[0], height_, filter_, rows_);
+    find_taps(from.width, scaled[1], width_, filter_, columns_);
+    from_height_ = from.height;
+    from_width_ = from.width;
+  }
+  // Room for alpha too, so that the next frame of this size may have any format.
+  const std::size_t step = std::max<std::size_t>(from.step, 4);
+  grow_to(wide_, kernels_.lines * (columns_.length() * step + kernels_.overrun));
+  grow_to(narrow_, kernels_.lines * (width_ * step + kernels_.overrun));
+  grow_to(opaque_, columns_.length() * step);
+  grow_to(rounded_, width_ * step);
+  if (width_first_) grow_to(between_, rows_.length() * width_ * step);
+}
+
+template <class Number>
+const Number* Resizer<Number>::opaque_row(const Number* row, const ImageLayout& from) {
+  if constexpr (std::is_integral_v<Number>) {
+    if (from.background) {
+      const std::uint64_t background = *from.background;
+      Number* blended = opaque_.data();
+      for (std::size_t at = 0, end = from.width * 4; at < end; at += 4) {
+        const std::uint64_t alpha = row[at + 3];
+        for (std::size_t colour = at; colour < at + 3; ++colour) {
+          blended[colour] =
+              static_cast<Number>(blend_onto(background, row[colour] * alpha, alpha, 255));
+        }
+      }
+      return blended;
+    }
+  }
+  return row;
+}
+
+template <class Number>
+void Resizer<Number>::weigh_rows(const Number* rows, const ImageLayout& from,
+                                 std::span<const float> weights, float* sums) {
+  // The processor prefetches only so many rows at once.
+  const std::size_t most_rows = from.background ? 1 : 8;
+  const std::span<float> line(sums, from.width * from.step);
+  for (std::size_t tap = 0; tap < weights.size(); tap += most_rows) {
+    const Number* first = opaque_row(rows + tap * from.stride, from);
+    const auto part = weights.subspan(tap, std::min(most_rows, weights.size() - tap));
+    if constexpr (std::is_integral_v<Number>) {
+      kernels_.weigh_byte_rows(first, from.stride, part, line, tap > 0);
+    } else {
+      kernels_.weigh_float_rows(first, from.stride, part, line, tap > 0);
+    }
+  }
+}
+
+template <class Number>
+void Resizer<Number>::weigh_columns(std::size_t step) {
+  kernels_.weigh_columns(wide_.data(), wide_.size() / kernels_.lines, step, columns_,
+                         narrow_.data(), narrow_.size() / kernels_.lines);
+}
+
+template <class Number>
+void Resizer<Number>::resize_height_first(const Number* image, const ImageLayout& from,
+                                          Number* resized) {
+  for (std::size_t top = 0; top < height_; top += kernels_.lines) {
+    const std::size_t lines = std::min(ResizeKernels::lines, height_ - top);
+    for (std::size_t line = 0; line < lines; ++line) {
+      const AxisTaps::Run& run = rows_.runs[top + line];
+      weigh_rows(image + run.first * from.stride, from, rows_.weights_of(run), wide_line(line));
+    }
+    weigh_columns(from.step);
+    for (std::size_t line = 0; line < lines; ++line) {
+      write_row(narrow_line(line), from, resized + (top + line) * width_ * channels_);
+    }
+  }
+}
+
+template <class Number>
+void Resizer<Number>::resize_width_first(const Number* image, const ImageLayout& from,
+                                         Number* resized) {
+  if constexpr (std::is_integral_v<Number>) {
+    const ImageLayout between{from.height, width_, from.channels, from.step, width_ * from.step};
+    for (std::size_t top = 0; top < from.height; top += kernels_.lines) {
+      const std::size_t lines = std::min(ResizeKernels::lines, from.height - top);
+      for (std::size_t line = 0; line < lines; ++line) {
+        weigh_rows(image + (top + line) * from.stride, from, unweighted, wide_line(line));
+      }
+      weigh_columns(from.step);
+      for (std::size_t line = 0; line < lines; ++line) {
+        kernels_.round_to_bytes({narrow_line(line), between.stride},
+                                &between_[(top + line) * between.stride]);
+      }
+    }
+    for (const AxisTaps::Run& run : rows_.runs) {
+      weigh_rows(&between_[run.first * between.stride], between, rows_.weights_of(run),
+                 narrow_.data());
+      write_row(narrow_.data(), from, resized);
+      resized += width_ * channels_;
+    }
+  }
+}
+
+template <class Number>
+void Resizer<Number>::write_row(const float* sums, const ImageLayout& from, Number* row) {
+  if (from.channels > channels_) {
+    const std::size_t red = from.blue_first ? 2 : 0;
+    for (Number& grey : std::span(row, width_)) {
+      // BT.601, as in Pillow and OpenCV.
+      const float sum = 0.299F * sums[red] + 0.587F * sums[1] + 0.114F * sums[2 - red];
+      grey = static_cast<Number>(std::is_integral_v<Number> ? std::clamp(sum + 0.5F, 0.0F, 255.0F)
+                                                            : sum);
+      sums += from.step;
+    }
+  } else if constexpr (std::is_integral_v<Number>) {
+    kernels_.round_to_bytes({sums, width_ * from.step}, rounded_.data());
+    write_row_as_it_is(rounded_.data(), from, row);
+  } else {
+    write_row_as_it_is(sums, from, row);
+  }
+}
+
+template <class Number>
+void Resizer<Number>::write_row_as_it_is(const Number* pixels, const ImageLayout& from,
+                                         Number* row) const {
+  const std::size_t step = from.step;
+  if (step == channels_ && !from.blue_first) {
+    std::copy_n(pixels, width_ * step, row);
+    return;
+  }
+  const std::size_t last = from.channels - 1;  // 0 for grey, which fills all three.
+  const std::size_t red = from.blue_first ? last : 0;
+  for (const Number* end = row + width_ * 3; row != end; row += 3, pixels += step) {
+    row[0] = pixels[red];
+    row[1] = pixels[last / 2];
+    row[2] = pixels[last - red];
+  }
+}
+
+template <class Number>
+void resize(const Number* image, const Shape& from, Number* resized, const Shape& to,
+            const ResizeOptions& options) {
+  const auto width = static_cast<std::size_t>(from[1]);
+  const auto channels = static_cast<std::size_t>(from[2]);
+  const ImageLayout layout{static_cast<std::size_t>(from[0]), width, channels, channels,
+                           options.stride == 0 ? width * channels : options.stride};
+  Resizer<Number>(to, options.filter, options.short_side).resize(image, layout, resized);
+}
+
+template class Resizer<std::uint8_t>;
 template void resize(const std::uint8_t*, const Shape&, std::uint8_t*, const Shape&,
                      const ResizeOptions&);
 template void resize(const float*, const Shape&, float*, const Shape&, const ResizeOptions&);

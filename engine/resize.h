@@ -5,6 +5,11 @@
 #include <convoy/preprocessing.h>
 
 #include <cstddef>
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+#include "engine/resize_kernels.h"
 
 namespace convoy::engine {
 
@@ -21,5 +26,64 @@ struct ResizeOptions {
 template <class Number>
 void resize(const Number* image, const Shape& from, Number* resized, const Shape& to,
             const ResizeOptions& options = {});
+
+/// How an image lies in memory.
+struct ImageLayout {
+  std::size_t height = 0;
+  std::size_t width = 0;
+  std::size_t channels = 0;  ///< That are resized.
+  std::size_t step = 0;      ///< Numbers from one pixel to the next.
+  std::size_t stride = 0;    ///< And from one row to the next.
+  bool blue_first = false;
+  /// If set, each pixel's fourth byte is an alpha that blends it onto this grey.
+  std::optional<std::uint8_t> background{};
+};
+
+/// `resize` for a series of images. It allocates only for a size that it has not met.
+template <class Number>
+class Resizer {
+ public:
+  Resizer(const Shape& to, ResizeFilter filter, int short_side);
+
+  void resize(const Number* image, const ImageLayout& from, Number* resized);
+
+ private:
+  void prepare_for(const ImageLayout& from);
+  const Number* opaque_row(const Number* row, const ImageLayout& from);
+  void weigh_rows(const Number* rows, const ImageLayout& from, std::span<const float> weights,
+                  float* sums);
+  void resize_height_first(const Number* image, const ImageLayout& from, Number* resized);
+  void resize_width_first(const Number* image, const ImageLayout& from, Number* resized);
+  void write_row(const float* sums, const ImageLayout& from, Number* row);
+  void write_row_as_it_is(const Number* pixels, const ImageLayout& from, Number* row) const;
+
+  float* wide_line(std::size_t index) { return &wide_[index * (wide_.size() / kernels_.lines)]; }
+  float* narrow_line(std::size_t index) {
+    return &narrow_[index * (narrow_.size() / kernels_.lines)];
+  }
+  void weigh_columns(std::size_t step);
+
+  ResizeKernels kernels_ = resize_kernels();
+  std::size_t height_;
+  std::size_t width_;
+  std::size_t channels_;
+  ResizeFilter filter_;
+  int short_side_;
+  /// Bicubic overshoots at edges, and Pillow clips that after resizing the width alone.
+  bool width_first_;
+
+  // For the last image's size.
+  std::size_t from_height_ = 0;
+  std::size_t from_width_ = 0;
+  bool same_size_ = false;
+  AxisTaps rows_;
+  AxisTaps columns_;
+
+  std::vector<float> wide_;      ///< A few lines of the input's width.
+  std::vector<float> narrow_;    ///< The same, of the output's.
+  std::vector<Number> opaque_;   ///< One row of the input, on its background.
+  std::vector<Number> rounded_;  ///< One row of the output, in the input's format.
+  std::vector<Number> between_;  ///< The image after its width alone was resized.
+};
 
 }  // namespace convoy::engine

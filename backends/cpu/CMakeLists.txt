@@ -21,6 +21,7 @@ convoy_add_component(convoy_cpu OF convoy
     plain_stages.cpp
     program.cpp
     random_stages.cpp
+    shared_network.cpp
     simd/kernels.cpp
     stage_choice.cpp
     thread_pool.cpp

@@ -4,6 +4,7 @@
 
 #include "data/formats/input_file.h"
 #include "data/text.h"
+#include "engine/alpha.h"
 
 namespace convoy::data {
 namespace {
@@ -15,7 +16,6 @@ constexpr std::uint64_t most_image_file_bytes = std::uint64_t{1} << 31;
 // Holds nearly every header, with its EXIF block and thumbnail.
 constexpr std::size_t usual_header_bytes = 1 << 17;
 
-// White, as a viewer shows it, unless all that is drawn would vanish on white.
 template <class Number>
 void put_on_background(Image& image, std::vector<Number>& pixels, std::uint64_t white) {
   const auto colours = static_cast<std::size_t>(--image.shape[2]);
@@ -27,7 +27,7 @@ void put_on_background(Image& image, std::vector<Number>& pixels, std::uint64_t 
     const auto alpha = static_cast<std::uint64_t>(pixels[at + colours]);
     image.transparent = image.transparent || alpha != white;
     for (std::size_t colour = at; colour < at + colours; ++colour) {
-      all_white = all_white && painted(colour, alpha) >= white / 255 * 240 * alpha;
+      all_white = all_white && engine::vanishes_on_white(painted(colour, alpha), alpha, white);
     }
   }
   const std::uint64_t background = all_white ? 0 : white;
@@ -35,8 +35,8 @@ void put_on_background(Image& image, std::vector<Number>& pixels, std::uint64_t 
   for (std::size_t at = 0; at < pixels.size(); at += colours + 1) {
     const auto alpha = static_cast<std::uint64_t>(pixels[at + colours]);
     for (std::size_t colour = at; colour < at + colours; ++colour) {
-      const std::uint64_t blend = painted(colour, alpha) + background * (white - alpha);
-      pixels[out++] = static_cast<Number>(std::min(white, (blend + white / 2) / white));
+      pixels[out++] =
+          static_cast<Number>(engine::blend_onto(background, painted(colour, alpha), alpha, white));
     }
   }
   pixels.resize(out);

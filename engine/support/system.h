@@ -4,6 +4,7 @@
 
 #include <cstdio>
 #include <filesystem>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -33,6 +34,8 @@ fs::path user_cache();
 int allowed_cores();
 /// The memory that this process has allocated, to compare with an earlier figure.
 double heap_bytes();
+/// One pointer for each thread, released when that thread ends. PerThread shares it out.
+std::shared_ptr<void>& thread_pointer();
 
 fs::path executable_path();
 /// The program or shared library that this code is part of.

@@ -12,6 +12,7 @@
 #include <cerrno>
 #include <cstdlib>
 #include <thread>
+#include <utility>
 
 #include "engine/support/system.h"
 
@@ -51,6 +52,19 @@ double heap_bytes() {
 #else
   return 0;
 #endif
+}
+
+std::shared_ptr<void>& thread_pointer() {
+  // On the heap, so that the destructors of the host's own objects can still ask for it.
+  thread_local std::shared_ptr<void>* pointer = nullptr;
+  if (pointer == nullptr) {
+    pointer = new std::shared_ptr<void>();
+    struct Release {
+      ~Release() { delete std::exchange(pointer, nullptr); }
+    };
+    thread_local const Release release;
+  }
+  return *pointer;
 }
 
 fs::path executable_path() {

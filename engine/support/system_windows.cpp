@@ -94,6 +94,26 @@ fs::path module_file(HMODULE module) {
   return narrowed(name).value_or("");
 }
 
+// MinGW frees a thread_local object's memory before it runs the destructor.
+std::shared_ptr<void>& thread_pointer() {
+  static const DWORD index = [] {
+    const PFLS_CALLBACK_FUNCTION release = [](void* pointer) {
+      delete static_cast<std::shared_ptr<void>*>(pointer);
+    };
+    // A thread may end after the host has freed this library, so it must stay loaded.
+    HMODULE self = nullptr;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS | GET_MODULE_HANDLE_EX_FLAG_PIN,
+                       reinterpret_cast<LPCWSTR>(release), &self);
+    const DWORD taken = FlsAlloc(release);
+    if (taken == FLS_OUT_OF_INDEXES) throw std::bad_alloc();
+    return taken;
+  }();
+  if (void* pointer = FlsGetValue(index)) return *static_cast<std::shared_ptr<void>*>(pointer);
+  auto pointer = std::make_unique<std::shared_ptr<void>>();
+  if (FlsSetValue(index, pointer.get()) == 0) throw std::bad_alloc();
+  return *pointer.release();
+}
+
 fs::path executable_path() {
   return module_file(nullptr);
 }

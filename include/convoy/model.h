@@ -1,6 +1,7 @@
 #pragma once
 
 #include <convoy/architecture.h>
+#include <convoy/byte_view.h>
 #include <convoy/dataset.h>
 #include <convoy/device.h>
 #include <convoy/export.h>
@@ -64,6 +65,12 @@ struct Gradients {
 
 struct LoadWeightsOptions {
   bool skip_mismatched = false;  ///< Leave the layers that the file lacks, or has in another shape.
+};
+
+struct SaveOptions {
+  /// Also keeps all that `clone` copies: the optimizer and its state, the learning rate, the seed,
+  /// the frozen layers and the step. Once loaded, the model trains on exactly as this one would.
+  bool with_optimizer = false;
 };
 
 /// Gets the outputs of consecutive samples, from the sample `first` on. Returning false stops.
@@ -130,13 +137,18 @@ class CONVOY_API Model {
   /// this also clears the optimizer's spoilt state, so that training can go on.
   void set_weights(const Weights& weights);
 
-  /// Replaces only a model, whole or not at all. docs/model-files.md has more on these five.
-  void save(const std::filesystem::path& file) const;
+  /// Replaces only a model, whole or not at all. docs/model-files.md has more on these seven.
+  void save(const std::filesystem::path& file, const SaveOptions& options = {}) const;
+  /// What `save` would write. In a job, every rank gets them.
+  std::vector<std::uint8_t> to_bytes(const SaveOptions& options = {}) const;
   /// Throws FileError now if `save` would after training, and changes nothing.
   void check_can_save(const std::filesystem::path& file) const;
   /// Opens a model file or a checkpoint. Its preprocessing, loss, class names and metadata are the
-  /// file's, unless the options set them.
+  /// file's, unless the options set them. If it was saved `with_optimizer`, it brings the
+  /// optimizer, seed and frozen layers too, and options that set other ones are refused.
   static Model load(const std::filesystem::path& file, const ModelOptions& options = {});
+  /// As `load`, from `to_bytes` or a file's content.
+  static Model from_bytes(ByteView bytes, const ModelOptions& options = {});
   /// From any safetensors file with matching names. A model file brings its preprocessing too.
   /// Returns the weights that it left alone.
   std::vector<std::string> load_weights(const std::filesystem::path& file,
@@ -172,6 +184,7 @@ class CONVOY_API Model {
   std::string explain() const;
 
  private:
+  friend class Predictor;
   struct State;
   explicit Model(std::shared_ptr<State> state);
   State& state() const;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <chrono>
 #include <exception>
-#include <sstream>
 
 #include "engine/schedules.h"
 #include "engine/support/atomic_file.h"
@@ -84,16 +83,16 @@ class CheckpointedFit {
   }
 
   std::optional<TensorFile> read_checkpoint() const {
-    std::istringstream bytes(engine::run_on_rank_0(model_.communicator(), [this] {
+    const std::string bytes = engine::run_on_rank_0(model_.communicator(), [this] {
       // A file that may be there but cannot be seen must not be taken for a new run's.
       std::error_code ignored;
       const auto type = std::filesystem::status(path_, ignored).type();
       return type == std::filesystem::file_type::not_found
                  ? ""
                  : encode_safetensors(read_safetensors(path_));
-    }));
-    if (bytes.view().empty()) return std::nullopt;
-    return read_safetensors(bytes, bytes.view().size(), path_.string());
+    });
+    if (bytes.empty()) return std::nullopt;
+    return decode_safetensors(bytes, path_.string());
   }
 
   int epochs_left(const RunLog& log) const {

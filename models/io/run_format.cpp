@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "engine/checked_data.h"
+#include "engine/optimizers.h"
 #include "engine/support/json.h"
 #include "models/io/checksum.h"
 
@@ -11,6 +12,7 @@ namespace convoy::models {
 namespace {
 
 const char* const run_key = "convoy.run";
+const char* const training_key = "convoy.training";
 const char* const best_ending = "/best";
 
 std::string optimizer_ending(std::size_t buffer) {
@@ -168,13 +170,68 @@ engine::RunPosition read_position(const JsonView& run) {
   return position;
 }
 
-bool is_possible(const StoredRun& run) {
-  const engine::RunPosition& at = run.position;
+bool is_possible(const engine::RunPosition& at) {
   return at.learning_rate >= 0 && at.learning_rate <= std::numeric_limits<float>::max() &&
          at.epoch.samples <= at.epoch.plan.samples && at.best.number <= at.finished_epochs &&
-         at.schedule.first_epoch <= at.finished_epochs &&
-         run.log.epochs.size() <= static_cast<std::size_t>(at.finished_epochs) &&
-         engine::all_finite(at.best.parameters);
+         at.schedule.first_epoch <= at.finished_epochs && engine::all_finite(at.best.parameters);
+}
+
+// Adds the tensors to the file, and gives the rest.
+Json store_state(TensorFile& file, const Graph& graph, const engine::RunPosition& position,
+                 const TrainingState& state) {
+  Json run{{"learning_rate", position.learning_rate},
+           {"step", position.step},
+           {"finished_epochs", position.finished_epochs},
+           {"epoch_so_far", progress_json(position.epoch)},
+           {"optimizer_buffers", state.optimizer.size()}};
+  if (position.schedule.first_epoch > 0) run["schedule_from_epoch"] = position.schedule.first_epoch;
+  if (position.measure_from_step > 0) run["measure_from_step"] = position.measure_from_step;
+  for (std::size_t buffer = 0; buffer < state.optimizer.size(); ++buffer) {
+    add_slots(file, graph, state.optimizer[buffer], optimizer_ending(buffer));
+  }
+  if (const auto& best = position.best; best.number > 0) {
+    run["best"] = {
+        {"epoch", best.number}, {"monitor", monitor_name(best.monitor)}, {"value", best.value}};
+    add_slots(file, graph, best.parameters, best_ending);
+  }
+  return run;
+}
+
+void read_state(const TensorFile& file, const StoredModel& model, const JsonView& stored,
+                engine::RunPosition& position, TrainingState& state) {
+  position = read_position(stored);
+  state = {model.parameters};
+  const Graph& graph = model.network.graph;
+  constexpr std::size_t most_buffers = 16;
+  const std::size_t buffers = std::min(stored["optimizer_buffers"].size(), most_buffers);
+  for (std::size_t buffer = 0; buffer < buffers; ++buffer) {
+    state.optimizer.push_back(read_slots(file, graph, optimizer_ending(buffer)));
+  }
+  if (position.best.number > 0) position.best.parameters = read_slots(file, graph, best_ending);
+  if (!is_possible(position)) throw BadJson("its place in the run is impossible");
+}
+
+Schedule read_schedule(const JsonView& stored) {
+  const std::string& kind = stored["kind"].text();
+  const auto real = [&](const char* name) { return stored[name].real(); };
+  if (kind == "ConstantRate") return ConstantRate{};
+  if (kind == "StepDecay") return StepDecay{real("every_epochs"), real("factor"), real("epochs")};
+  if (kind == "CosineDecay") {
+    return CosineDecay{real("warmup_epochs"), real("final_factor"), real("epochs")};
+  }
+  if (kind == "OneCycle") return OneCycle{real("rising_share"), real("epochs")};
+  throw InvalidArgument(fmt::format("its schedule, {}, is unknown", kind));
+}
+
+Operation read_operation(const JsonView& stored) {
+  Operation operation{stored["kind"].text()};
+  for (const std::string& key : stored.keys()) {
+    if (key == "kind") continue;
+    const JsonView value = stored[key];
+    operation.attributes[key] =
+        value.json().is_number_float() ? Attribute(value.real()) : Attribute(value.count());
+  }
+  return operation;
 }
 
 }  // namespace
@@ -214,26 +271,12 @@ std::vector<std::string> run_differences(const StoredModel& saved, const RunLog&
 
 void add_run(TensorFile& file, const Graph& graph, const RunLog& log,
              const engine::RunPosition& position, const TrainingState& state) {
-  Json run{{"settings", Json::parse(log.settings)},
-           {"first_learning_rate", log.first_learning_rate},
-           {"first_weights_checksum", log.first_weights},
-           {"learning_rate", position.learning_rate},
-           {"step", position.step},
-           {"finished_epochs", position.finished_epochs},
-           {"epoch_so_far", progress_json(position.epoch)},
-           {"optimizer_buffers", state.optimizer.size()},
-           {"epochs", Json::array()}};
-  if (position.schedule.first_epoch > 0) run["schedule_from_epoch"] = position.schedule.first_epoch;
-  if (position.measure_from_step > 0) run["measure_from_step"] = position.measure_from_step;
+  Json run = store_state(file, graph, position, state);
+  run.update({{"settings", Json::parse(log.settings)},
+              {"first_learning_rate", log.first_learning_rate},
+              {"first_weights_checksum", log.first_weights},
+              {"epochs", Json::array()}});
   for (const Epoch& epoch : log.epochs) run["epochs"].push_back(epoch_json(epoch));
-  for (std::size_t buffer = 0; buffer < state.optimizer.size(); ++buffer) {
-    add_slots(file, graph, state.optimizer[buffer], optimizer_ending(buffer));
-  }
-  if (const auto& best = position.best; best.number > 0) {
-    run["best"] = {
-        {"epoch", best.number}, {"monitor", monitor_name(best.monitor)}, {"value", best.value}};
-    add_slots(file, graph, best.parameters, best_ending);
-  }
   file.metadata[run_key] = run.dump();
 }
 
@@ -246,24 +289,57 @@ StoredRun read_run(const TensorFile& file, const StoredModel& model) try {
   const Json parsed = parse_json(file.metadata.at(run_key), run_key);
   const JsonView stored(parsed, run_key);
   if (stored["settings"].keys().empty()) throw BadJson("it has no settings");
-  StoredRun run{{stored["settings"].json().dump(), stored["first_learning_rate"].real(),
-                 stored["first_weights_checksum"].text()},
-                read_position(stored),
-                {model.parameters}};
+  StoredRun run;
+  run.log = {stored["settings"].json().dump(), stored["first_learning_rate"].real(),
+             stored["first_weights_checksum"].text()};
   for (const JsonView& epoch : stored["epochs"].list()) run.log.epochs.push_back(read_epoch(epoch));
-
-  const Graph& graph = model.network.graph;
-  constexpr std::size_t most_buffers = 16;
-  const std::size_t buffers = std::min(stored["optimizer_buffers"].size(), most_buffers);
-  for (std::size_t buffer = 0; buffer < buffers; ++buffer) {
-    run.state.optimizer.push_back(read_slots(file, graph, optimizer_ending(buffer)));
+  read_state(file, model, stored, run.position, run.state);
+  if (std::ssize(run.log.epochs) > run.position.finished_epochs) {
+    throw BadJson("its place in the run is impossible");
   }
-  engine::RunPosition::BestEpoch& best = run.position.best;
-  if (best.number > 0) best.parameters = read_slots(file, graph, best_ending);
-  if (!is_possible(run)) throw BadJson("its place in the run is impossible");
   return run;
 } catch (const BadJson& error) {
   file.refuse_as_damaged(error.what());
+}
+
+void add_training(TensorFile& file, const Graph& graph, const StoredTraining& training) {
+  const Optimizer::Definition& optimizer = Optimizer::Definition::of(training.optimizer);
+  const Schedule& schedule = training.position.schedule.schedule;
+  Json stored = store_state(file, graph, training.position, training.state);
+  stored.update({{"optimizer", operation_json(optimizer.operation)},
+                 {"first_learning_rate", optimizer.learning_rate},
+                 {"seed", training.position.seed},
+                 {"frozen", training.frozen},
+                 {"schedule", std::visit(ScheduleJson(), schedule)}});
+  // A checkpoint leaves this out, so that its run may be made longer.
+  if (const auto* steps = std::get_if<StepDecay>(&schedule)) {
+    stored["schedule"]["epochs"] = steps->epochs;
+  }
+  file.metadata[training_key] = stored.dump();
+}
+
+std::optional<StoredTraining> read_training(const TensorFile& file, const StoredModel& model) try {
+  if (!file.metadata.contains(training_key)) return std::nullopt;
+  const Json parsed = parse_json(file.metadata.at(training_key), training_key);
+  const JsonView stored(parsed, training_key);
+  StoredTraining training{engine::optimizer_from(read_operation(stored["optimizer"]),
+                                                 stored["first_learning_rate"].real())};
+  for (const JsonView& name : stored["frozen"].list()) training.frozen.push_back(name.text());
+  read_state(file, model, stored, training.position, training.state);
+  if (!stored["seed"].json().is_number_unsigned()) throw BadJson("its seed is not a count");
+  training.position.seed = stored["seed"].json().get<std::uint64_t>();
+  training.position.schedule.schedule = read_schedule(stored["schedule"]);
+  if (training.state.optimizer.size() != Optimizer::Definition::of(training.optimizer).buffers) {
+    throw BadJson("its optimizer's state is not that optimizer's");
+  }
+  return training;
+} catch (const BadJson& error) {
+  file.refuse_as_damaged(error.what());
+} catch (const InvalidArgument& error) {
+  file.refuse(
+      fmt::format("cannot be trained on: {}. Use the release of Convoy that saved it, or "
+                  "load it as weights",
+                  error.what()));
 }
 
 }  // namespace convoy::models

@@ -1,7 +1,8 @@
 #pragma once
 
-// What a checkpoint adds to a model file.
+// What a checkpoint, or a model saved with its optimizer, adds to a model file.
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -39,5 +40,17 @@ void add_run(TensorFile& file, const Graph& graph, const RunLog& log,
              const engine::RunPosition& position, const TrainingState& state);
 /// Throws FileError.
 StoredRun read_run(const TensorFile& file, const StoredModel& model);
+
+/// All that a model needs to train on as it would have, whatever data comes next.
+struct StoredTraining {
+  Optimizer optimizer = Adam{};
+  std::vector<std::string> frozen{};
+  engine::RunPosition position{};
+  TrainingState state{};
+};
+
+void add_training(TensorFile& file, const Graph& graph, const StoredTraining& training);
+/// Nothing if the file was saved without. Throws FileError.
+std::optional<StoredTraining> read_training(const TensorFile& file, const StoredModel& model);
 
 }  // namespace convoy::models

@@ -207,6 +207,17 @@ TensorFile read_safetensors(const std::filesystem::path& path) {
   return read_safetensors(input, static_cast<std::uint64_t>(size), path.string());
 }
 
+TensorFile decode_safetensors(ByteView bytes, const std::string& name) {
+  if (bytes.data() == nullptr && bytes.size() > 0) {
+    throw InvalidArgument("the model's bytes are null; point to the content of a model file");
+  }
+  struct Memory : std::streambuf {
+    Memory(char* start, std::size_t size) { setg(start, start, start + size); }
+  } memory(const_cast<char*>(bytes.data()), bytes.size());  // It is only read.
+  std::istream input(&memory);
+  return read_safetensors(input, bytes.size(), name);
+}
+
 std::string encode_safetensors(const TensorFile& file) {
   Json header = Json::object();
   if (!file.metadata.empty()) header[metadata_key] = file.metadata;

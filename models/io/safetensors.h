@@ -2,6 +2,7 @@
 
 // The safetensors container: a header's length, the header in JSON, and the tensors' bytes.
 
+#include <convoy/byte_view.h>
 #include <convoy/tensor.h>
 
 #include <cstdint>
@@ -12,6 +13,9 @@
 #include <string>
 
 namespace convoy::models {
+
+/// Stands for a file's name in errors about a model in memory.
+inline constexpr const char* name_of_bytes = "<model in memory>";
 
 struct StoredTensor {
   std::string type;  ///< "F32".
@@ -42,6 +46,7 @@ struct TensorFile {
 /// Allocates in proportion to `size`, whatever the header claims. Throws FileError.
 TensorFile read_safetensors(std::istream& input, std::uint64_t size, const std::string& name);
 TensorFile read_safetensors(const std::filesystem::path& path);
+TensorFile decode_safetensors(ByteView bytes, const std::string& name = name_of_bytes);
 
 std::string encode_safetensors(const TensorFile& file);
 

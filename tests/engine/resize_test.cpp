@@ -1,7 +1,9 @@
 #include "engine/resize.h"
 
 #include <gmock/gmock.h>
+#include <hwy/targets.h>
 
+#include <cmath>
 #include <cstdint>
 #include <random>
 
@@ -31,6 +33,83 @@ TEST(Resize, BicubicGivesPillowsPixels) {
   // Resized to 4x6, and cropped at row 0 and column 2.
   EXPECT_EQ(resized_edges(7, 11, {3, 3, 1}, {ResizeFilter::bicubic, 4}),
             (Pixels{155, 113, 145, 155, 100, 145, 157, 93, 148}));
+}
+
+// The definition, one value at a time: resizes one axis of a height x width x channels image.
+std::vector<float> resized_axis(const std::vector<float>& image, Shape& shape, std::size_t axis,
+                                std::int64_t size, ResizeFilter filter) {
+  const std::int64_t from = std::exchange(shape[axis], size);
+  const std::int64_t inner = axis == 0 ? shape[1] * shape[2] : shape[2];
+  const double step = static_cast<double>(from) / static_cast<double>(size);
+  std::vector<float> result(element_count(shape));
+  for (std::int64_t at = 0; at < std::ssize(result); ++at) {
+    const std::int64_t place = at / inner % size;
+    const double centre = (static_cast<double>(place) + 0.5) * step;
+    std::vector<float> weights;
+    float total = 0;
+    for (std::int64_t in = 0; in < from; ++in) {
+      const double x = std::abs(static_cast<double>(in) + 0.5 - centre) / std::max(step, 1.0);
+      const double cubic = x < 1 ? (1.5 * x - 2.5) * x * x + 1 : ((-0.5 * x + 2.5) * x - 4) * x + 2;
+      const double weight = filter == ResizeFilter::bilinear ? std::max(0.0, 1 - x)
+                            : x < 2                          ? cubic
+                                                             : 0;
+      total += weights.emplace_back(static_cast<float>(weight));
+    }
+    const float* first = &image[at / inner / size * from * inner + at % inner];
+    for (std::int64_t in = 0; in < from; ++in)
+      result[at] += weights[in] / total * first[in * inner];
+  }
+  return result;
+}
+
+template <class Number>
+std::vector<Number> resized_plainly(const std::vector<Number>& image, Shape shape, const Shape& to,
+                                    ResizeFilter filter) {
+  std::vector<float> values(image.begin(), image.end());
+  const auto round = [&] {
+    if (!std::is_integral_v<Number>) return;
+    for (float& value : values) value = std::floor(std::clamp(value + 0.5F, 0.0F, 255.0F));
+  };
+  const std::size_t first = filter == ResizeFilter::bicubic && std::is_integral_v<Number> ? 1 : 0;
+  values = resized_axis(values, shape, first, to[first], filter);
+  if (first == 1) round();
+  values = resized_axis(values, shape, 1 - first, to[1 - first], filter);
+  std::vector<float> coloured;
+  for (std::size_t at = 0; at<values.size(); at += shape[2]> to[2] ? 3 : 1) {
+    const float* pixel = &values[at];
+    coloured.insert(
+        coloured.end(), shape[2] < to[2] ? 3 : 1,
+        shape[2] > to[2] ? 0.299F * pixel[0] + 0.587F * pixel[1] + 0.114F * pixel[2] : pixel[0]);
+  }
+  values = coloured;
+  round();
+  return {values.begin(), values.end()};
+}
+
+TEST(Resize, EveryInstructionSetGivesTheDefinitionsBits) {
+  std::mt19937 random(2);
+  const auto draw = [&](int most) { return static_cast<std::int64_t>(1 + random() % most); };
+  const auto targets = hwy::SupportedTargets();
+  const std::array<std::int64_t, 2> channels[] = {{1, 1}, {3, 3}, {1, 3}, {3, 1}, {2, 2}, {6, 6}};
+  for (int round = 0; round < 96; ++round) {
+    const Shape from{draw(50), draw(70), channels[round % 6][0]};
+    const Shape to{draw(12), draw(30), channels[round % 6][1]};
+    const auto filter = round / 6 % 2 == 0 ? ResizeFilter::bilinear : ResizeFilter::bicubic;
+    const auto check = [&]<class Number>(std::vector<Number> image) {
+      for (Number& value : image) value = static_cast<Number>(draw(3) == 1 ? 255 : draw(100) - 1);
+      const std::vector<Number> expected = resized_plainly(image, from, to, filter);
+      // Each time without the best of those that are left.
+      for (auto left = targets; left != 0; left &= left - 1) {
+        hwy::SetSupportedTargetsForTest(left);
+        std::vector<Number> resized(expected.size());
+        engine::resize(image.data(), from, resized.data(), to, {filter});
+        EXPECT_EQ(resized, expected) << "round " << round << ", " << hwy::TargetName(left & -left);
+      }
+      hwy::SetSupportedTargetsForTest(0);
+    };
+    round < 72 ? check(Pixels(element_count(from)))
+               : check(std::vector<float>(element_count(from)));
+  }
 }
 
 TEST(Resize, AShortSideThatIsTooShortStillCoversTheCrop) {

@@ -47,3 +47,16 @@ convoy_add_test(pretrained_test
   SOURCES networks/blocks_test.cpp networks/pretrained_test.cpp
     ../data/download/hub_test.cpp ../data/download/loopback_server.cpp
   LIBRARIES convoy_data_internal emulator_control)
+
+convoy_add_test(serving_test SOURCES serving/bytes_test.cpp serving/predictor_test.cpp
+  LIBRARIES nlohmann_json::nlohmann_json)
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize=")
+  convoy_add_test(serving_memory_test SOURCES serving/memory_test.cpp)
+endif()
+convoy_add_test(frames_test SOURCES serving/frames_test.cpp ../data/writers.cpp
+  LIBRARIES convoy_classifier JPEG::JPEG nlohmann_json::nlohmann_json WebP::webp ZLIB::ZLIB)
+if(CONVOY_BUILD_TOOLS)
+  add_dependencies(frames_test convoy_program)
+  target_compile_definitions(frames_test PRIVATE CONVOY_PROGRAM="$<TARGET_FILE:convoy_program>"
+    VERSION_1_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}/version-1")
+endif()

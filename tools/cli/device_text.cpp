@@ -61,7 +61,9 @@ void print_device(std::FILE* stream, const Flags& flags, const Model& model, std
 
 Model open_model(const Flags& flags, const char* activity) {
   for (const std::string& library : flags.backend_libraries) load_backend(library);
-  Model model = make_quietly([&] { return Model::load(flags.model, flags.options); });
+  ModelOptions options = flags.options;
+  options.seed = 0;  // Here --seed only splits the data, and the file may have a seed of its own.
+  Model model = make_quietly([&] { return Model::load(flags.model, options); });
   print_device(stderr, flags, model, activity);
   return model;
 }

@@ -40,7 +40,14 @@ ALLOWED = {
     "examples": PUBLIC,
     "docs": PUBLIC,
 }
-MODEL_HEADERS = {"classifier.h", "convoy.h", "job.h", "model.h", "networks.h"}
+MODEL_HEADERS = {
+    "classifier.h",
+    "convoy.h",
+    "job.h",
+    "model.h",
+    "networks.h",
+    "predictor.h",
+}
 # It only defines version(), which that header declares.
 EXCEPTIONS = {("engine/version.cpp", "include/convoy/convoy.h")}
 

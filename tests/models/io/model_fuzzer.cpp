@@ -28,6 +28,7 @@ void use_file(const std::string& bytes) {
   const Graph& graph = model.network.graph;
   encode_onnx(model.network, model.parameters, labelling_metadata(model.description));
   if (!match_weights(file, model.description, graph, {}).left.empty()) std::abort();
+  read_training(file, model);
   const StoredRun run = read_run(file, model);
   run_differences(model, run.log, {Architecture({4}, {Dense{.units = 2}})}, graph,
                   run_settings(graph, {}, {}, {}, {}));

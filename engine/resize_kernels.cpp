@@ -1,0 +1,137 @@
+#include "engine/resize_kernels.h"
+
+#include <algorithm>
+
+// The same instruction sets as the CPU backend's kernels.
+#if defined(__aarch64__)
+#define HWY_COMPILE_ONLY_STATIC
+#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
+#else
+#define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSSE3 | HWY_AVX2 | HWY_AVX3))
+#endif
+#define HWY_TARGET_INCLUDE "engine/resize_kernels.cpp"
+#include <hwy/foreach_target.h>
+#include <hwy/highway.h>
+
+HWY_BEFORE_NAMESPACE();
+namespace convoy::engine::HWY_NAMESPACE {
+namespace {
+
+namespace hn = hwy::HWY_NAMESPACE;
+
+template <class Tag>
+HWY_INLINE auto load_floats(Tag tag, const float* values) {
+  return hn::LoadU(tag, values);
+}
+
+template <class Tag>
+HWY_INLINE auto load_floats(Tag tag, const std::uint8_t* values) {
+  const auto bytes = hn::LoadU(hn::Rebind<std::uint8_t, Tag>(), values);
+  return hn::ConvertTo(tag, hn::PromoteTo(hn::Rebind<std::int32_t, Tag>(), bytes));
+}
+
+template <class Number>
+void weigh_rows(const Number* rows, std::size_t stride, std::span<const float> weights,
+                std::span<float> sums, bool add) {
+  const hn::ScalableTag<float> tag;
+  const std::size_t lanes = hn::Lanes(tag);
+  std::size_t at = 0;
+  for (; at + 4 * lanes <= sums.size(); at += 4 * lanes) {
+    float* out = &sums[at];
+    auto a = add ? hn::LoadU(tag, out) : hn::Zero(tag);
+    auto b = add ? hn::LoadU(tag, out + lanes) : hn::Zero(tag);
+    auto c = add ? hn::LoadU(tag, out + 2 * lanes) : hn::Zero(tag);
+    auto d = add ? hn::LoadU(tag, out + 3 * lanes) : hn::Zero(tag);
+    for (std::size_t tap = 0; tap < weights.size(); ++tap) {
+      const Number* row = rows + tap * stride + at;
+      const auto weight = hn::Set(tag, weights[tap]);
+      a = hn::Add(a, hn::Mul(weight, load_floats(tag, row)));
+      b = hn::Add(b, hn::Mul(weight, load_floats(tag, row + lanes)));
+      c = hn::Add(c, hn::Mul(weight, load_floats(tag, row + 2 * lanes)));
+      d = hn::Add(d, hn::Mul(weight, load_floats(tag, row + 3 * lanes)));
+    }
+    hn::StoreU(a, tag, out);
+    hn::StoreU(b, tag, out + lanes);
+    hn::StoreU(c, tag, out + 2 * lanes);
+    hn::StoreU(d, tag, out + 3 * lanes);
+  }
+  for (; at + lanes <= sums.size(); at += lanes) {
+    auto sum = add ? hn::LoadU(tag, &sums[at]) : hn::Zero(tag);
+    for (std::size_t tap = 0; tap < weights.size(); ++tap) {
+      const auto values = load_floats(tag, rows + tap * stride + at);
+      sum = hn::Add(sum, hn::Mul(hn::Set(tag, weights[tap]), values));
+    }
+    hn::StoreU(sum, tag, &sums[at]);
+  }
+  for (; at < sums.size(); ++at) {
+    float sum = add ? sums[at] : 0;
+    for (std::size_t tap = 0; tap < weights.size(); ++tap) {
+      sum += weights[tap] * static_cast<float>(rows[tap * stride + at]);
+    }
+    sums[at] = sum;
+  }
+}
+
+// A vector holds one pixel. Lanes beyond its channels spill into the next, which overwrites them.
+void weigh_columns(const float* from, std::size_t from_stride, std::size_t channels,
+                   const AxisTaps& columns, float* to, std::size_t to_stride) {
+  static_assert(ResizeKernels::lines == 4);
+  const hn::CappedTag<float, ResizeKernels::overrun> tag;
+  for (const AxisTaps::Run& run : columns.runs) {
+    const std::span<const float> weights = columns.weights_of(run);
+    for (std::size_t channel = 0; channel < channels; channel += hn::Lanes(tag)) {
+      const float* pixel = from + run.first * channels + channel;
+      auto a = hn::Zero(tag);
+      auto b = a;
+      auto c = a;
+      auto d = a;
+      for (const float value : weights) {
+        const auto weight = hn::Set(tag, value);
+        a = hn::Add(a, hn::Mul(weight, hn::LoadU(tag, pixel)));
+        b = hn::Add(b, hn::Mul(weight, hn::LoadU(tag, pixel + from_stride)));
+        c = hn::Add(c, hn::Mul(weight, hn::LoadU(tag, pixel + 2 * from_stride)));
+        d = hn::Add(d, hn::Mul(weight, hn::LoadU(tag, pixel + 3 * from_stride)));
+        pixel += channels;
+      }
+      hn::StoreU(a, tag, to + channel);
+      hn::StoreU(b, tag, to + to_stride + channel);
+      hn::StoreU(c, tag, to + 2 * to_stride + channel);
+      hn::StoreU(d, tag, to + 3 * to_stride + channel);
+    }
+    to += channels;
+  }
+}
+
+void round_to_bytes(std::span<const float> values, std::uint8_t* bytes) {
+  const hn::ScalableTag<float> tag;
+  const hn::Rebind<std::int32_t, decltype(tag)> whole;
+  const hn::Rebind<std::uint8_t, decltype(tag)> narrow;
+  std::size_t at = 0;
+  for (; at + hn::Lanes(tag) <= values.size(); at += hn::Lanes(tag)) {
+    const auto raised = hn::Add(hn::LoadU(tag, &values[at]), hn::Set(tag, 0.5F));
+    hn::StoreU(hn::DemoteTo(narrow, hn::ConvertTo(whole, raised)), narrow, bytes + at);
+  }
+  for (; at < values.size(); ++at) {
+    bytes[at] = static_cast<std::uint8_t>(std::clamp(values[at] + 0.5F, 0.0F, 255.0F));
+  }
+}
+
+ResizeKernels resize_table() {
+  return {weigh_rows<std::uint8_t>, weigh_rows<float>, weigh_columns, round_to_bytes};
+}
+
+}  // namespace
+}  // namespace convoy::engine::HWY_NAMESPACE
+HWY_AFTER_NAMESPACE();
+
+#if HWY_ONCE
+namespace convoy::engine {
+
+HWY_EXPORT(resize_table);
+
+ResizeKernels resize_kernels() {
+  return HWY_DYNAMIC_DISPATCH(resize_table)();
+}
+
+}  // namespace convoy::engine
+#endif
