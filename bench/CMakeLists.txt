@@ -1,3 +1,10 @@
+add_executable(convoy-serving serving.cpp)
+convoy_set_options(convoy-serving)
+target_link_libraries(convoy-serving PRIVATE convoy::convoy Threads::Threads)
+if(NOT CONVOY_BUILD_DATA)
+  return()
+endif()
+
 find_package(benchmark REQUIRED)
 
 add_executable(convoy-contestant contestant.cpp)

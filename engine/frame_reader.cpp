@@ -16,16 +16,17 @@ namespace {
 constexpr int most_frame_side = 65535;  // As for files.
 
 [[noreturn]] void refuse_frame(const std::string& problem) {
-  throw InvalidArgument("predict: " + problem);
+  throw InvalidArgument("ImageView: " + problem);
 }
 
 Shape picture_shape_of(const Preprocessing& model) {
   Shape shape = model.shape.size() == 1 ? square_image_of(element_count(model.shape)) : model.shape;
   if (shape.size() == 2) shape.push_back(1);
-  if (model.pixel_range == 0 || shape.size() != 3 || (shape[2] != 1 && shape[2] != 3)) {
+  if (model.pixel_range == 0 || element_count(shape) == 0 || shape.size() != 3 ||
+      (shape[2] != 1 && shape[2] != 3)) {
     refuse_frame(fmt::format(
         "the model takes {} values that are not the pixels of a grey or RGB picture; pass an array "
-        "like its training data, not an ImageView",
+        "like its training data",
         to_string(model.shape)));
   }
   return shape;
@@ -132,3 +133,13 @@ DataView FrameReader::read(const ImageView& frame) {
 }
 
 }  // namespace convoy::engine
+
+convoy::Tensor convoy::preprocess(const ImageView& image, const Preprocessing& preprocessing) {
+  engine::check_preprocessing(preprocessing);
+  engine::FrameReader reader(preprocessing);
+  const DataView sample = reader.read(image);
+  Tensor values(preprocessing.shape);
+  std::copy(sample.bytes.begin(), sample.bytes.end(), values.begin());
+  std::copy(sample.floats.begin(), sample.floats.end(), values.begin());
+  return values;
+}

@@ -77,6 +77,9 @@ Optimizer optimizer_of_kind(const Operation& stored, double rate) {
   if (stored.kind == "SGD") {
     return SGD{rate, option("momentum"), stored.has("nesterov"), decay, clip};
   }
+  if (stored.kind == "RMSprop") {
+    return RMSprop{rate, option("rho"), option("momentum"), option("epsilon"), decay, clip};
+  }
   throw InvalidArgument(fmt::format("its optimizer, {}, is unknown", stored.kind));
 }
 

@@ -7,11 +7,13 @@
 #include <type_traits>
 
 #include "engine/alpha.h"
+#include "engine/support/rounding.h"
 
 namespace convoy::engine {
 namespace {
 
-constexpr std::array<float, 1> unweighted{1};
+constexpr std::size_t strip_rows = 64;
+constexpr std::size_t block_rows = 16;  // That are transposed at once.
 
 // Pillow's bicubic is the Keys kernel with a = -0.5.
 double filter_weight(ResizeFilter filter, double x) {
@@ -78,7 +80,8 @@ void Resizer<Number>::resize(const Number* image, const ImageLayout& from, Numbe
   prepare_for(from);
   if (same_size_ && from.channels <= channels_) {
     for (std::size_t y = 0; y < height_; ++y) {
-      write_row_as_it_is(opaque_row(image + y * from.stride, from), from,
+      const Number* row = image + y * from.stride;
+      write_row_as_it_is(from.background ? blend_rows(row, 1, from) : row, from,
                          resized + y * width_ * channels_);
     }
     return;
@@ -106,30 +109,40 @@ void Resizer<Number>::prepare_for(const ImageLayout& from) {
   }
   // Room for alpha too, so that the next frame of this size may have any format.
   const std::size_t step = std::max<std::size_t>(from.step, 4);
-  grow_to(wide_, kernels_.lines * (columns_.length() * step + kernels_.overrun));
-  grow_to(narrow_, kernels_.lines * (width_ * step + kernels_.overrun));
-  grow_to(opaque_, columns_.length() * step);
+  const std::size_t wide = columns_.length() * step;
+  grow_to(narrow_, kernels_.lines * (std::max(width_, strip_rows) * step + kernels_.overrun));
+  grow_to(blended_, (width_first_ ? block_rows : 1) * wide);
   grow_to(rounded_, width_ * step);
-  if (width_first_) grow_to(between_, rows_.length() * width_ * step);
+  if (width_first_) {
+    const std::size_t narrow = width_ * std::max<std::size_t>(from.channels, 3);
+    grow_to(wide_strip_, strip_rows * wide);
+    grow_to(narrow_strip_, strip_rows * narrow);
+    grow_to(between_, rows_.length() * narrow);
+  } else {
+    grow_to(wide_, kernels_.lines * (wide + kernels_.overrun));
+  }
 }
 
+// The result's rows are packed.
 template <class Number>
-const Number* Resizer<Number>::opaque_row(const Number* row, const ImageLayout& from) {
+const Number* Resizer<Number>::blend_rows(const Number* rows, std::size_t count,
+                                          const ImageLayout& from) {
   if constexpr (std::is_integral_v<Number>) {
-    if (from.background) {
-      const std::uint64_t background = *from.background;
-      Number* blended = opaque_.data();
-      for (std::size_t at = 0, end = from.width * 4; at < end; at += 4) {
-        const std::uint64_t alpha = row[at + 3];
-        for (std::size_t colour = at; colour < at + 3; ++colour) {
-          blended[colour] =
-              static_cast<Number>(blend_onto(background, row[colour] * alpha, alpha, 255));
+    const std::uint64_t background = from.background.value_or(0);
+    const std::size_t length = from.width * 4;
+    for (std::size_t y = 0; y < count; ++y) {
+      Number* pixel = &blended_[y * length];
+      for (const Number* end = std::copy_n(rows + y * from.stride, length, pixel); pixel != end;
+           pixel += 4) {
+        const std::uint64_t alpha = pixel[3];
+        if (alpha == 255) continue;
+        for (Number& colour : std::span(pixel, 3)) {
+          colour = static_cast<Number>(blend_onto(background, colour * alpha, alpha, 255));
         }
       }
-      return blended;
     }
   }
-  return row;
+  return blended_.data();
 }
 
 template <class Number>
@@ -139,7 +152,8 @@ void Resizer<Number>::weigh_rows(const Number* rows, const ImageLayout& from,
   const std::size_t most_rows = from.background ? 1 : 8;
   const std::span<float> line(sums, from.width * from.step);
   for (std::size_t tap = 0; tap < weights.size(); tap += most_rows) {
-    const Number* first = opaque_row(rows + tap * from.stride, from);
+    const Number* first = rows + tap * from.stride;
+    if (from.background) first = blend_rows(first, 1, from);
     const auto part = weights.subspan(tap, std::min(most_rows, weights.size() - tap));
     if constexpr (std::is_integral_v<Number>) {
       kernels_.weigh_byte_rows(first, from.stride, part, line, tap > 0);
@@ -150,23 +164,19 @@ void Resizer<Number>::weigh_rows(const Number* rows, const ImageLayout& from,
 }
 
 template <class Number>
-void Resizer<Number>::weigh_columns(std::size_t step) {
-  kernels_.weigh_columns(wide_.data(), wide_.size() / kernels_.lines, step, columns_,
-                         narrow_.data(), narrow_.size() / kernels_.lines);
-}
-
-template <class Number>
 void Resizer<Number>::resize_height_first(const Number* image, const ImageLayout& from,
                                           Number* resized) {
+  const std::size_t wide = wide_.size() / kernels_.lines;
+  const std::size_t narrow = narrow_.size() / kernels_.lines;
   for (std::size_t top = 0; top < height_; top += kernels_.lines) {
     const std::size_t lines = std::min(ResizeKernels::lines, height_ - top);
     for (std::size_t line = 0; line < lines; ++line) {
       const AxisTaps::Run& run = rows_.runs[top + line];
-      weigh_rows(image + run.first * from.stride, from, rows_.weights_of(run), wide_line(line));
+      weigh_rows(image + run.first * from.stride, from, rows_.weights_of(run), &wide_[line * wide]);
     }
-    weigh_columns(from.step);
+    kernels_.weigh_columns(wide_.data(), wide, from.step, columns_, narrow_.data(), narrow);
     for (std::size_t line = 0; line < lines; ++line) {
-      write_row(narrow_line(line), from, resized + (top + line) * width_ * channels_);
+      write_row(&narrow_[line * narrow], from, resized + (top + line) * width_ * channels_);
     }
   }
 }
@@ -174,25 +184,49 @@ void Resizer<Number>::resize_height_first(const Number* image, const ImageLayout
 template <class Number>
 void Resizer<Number>::resize_width_first(const Number* image, const ImageLayout& from,
                                          Number* resized) {
+  const ImageLayout between{from.height, width_, from.channels, from.channels,
+                            width_ * from.channels};
+  ImageLayout strip = from;
+  for (std::size_t top = 0; top < from.height; top += strip_rows) {
+    strip.height = std::min(strip_rows, from.height - top);
+    resize_strip(image + top * from.stride, strip, &between_[top * between.stride]);
+  }
+  for (const AxisTaps::Run& run : rows_.runs) {
+    weigh_rows(&between_[run.first * between.stride], between, rows_.weights_of(run),
+               narrow_.data());
+    write_row(narrow_.data(), between, resized);
+    resized += width_ * channels_;
+  }
+}
+
+// Resizes the width alone, and puts red first. It works on the transpose, where each column is a
+// row that fills whole vectors.
+template <class Number>
+void Resizer<Number>::resize_strip(const Number* strip, const ImageLayout& from, Number* resized) {
   if constexpr (std::is_integral_v<Number>) {
-    const ImageLayout between{from.height, width_, from.channels, from.step, width_ * from.step};
-    for (std::size_t top = 0; top < from.height; top += kernels_.lines) {
-      const std::size_t lines = std::min(ResizeKernels::lines, from.height - top);
-      for (std::size_t line = 0; line < lines; ++line) {
-        weigh_rows(image + (top + line) * from.stride, from, unweighted, wide_line(line));
-      }
-      weigh_columns(from.step);
-      for (std::size_t line = 0; line < lines; ++line) {
-        kernels_.round_to_bytes({narrow_line(line), between.stride},
-                                &between_[(top + line) * between.stride]);
+    const std::size_t length = from.width * from.step;
+    // Rows that only fill the last vector keep whatever they held.
+    const std::size_t rows = round_up(from.height, block_rows);
+    for (std::size_t top = 0; top < from.height; top += block_rows) {
+      const std::size_t count = std::min(block_rows, from.height);
+      const std::size_t first = std::min(top, from.height - count);
+      const Number* part = strip + first * from.stride;
+      kernels_.transpose(from.background ? blend_rows(part, count, from) : part,
+                         from.background ? length : from.stride, count, length, &wide_strip_[first],
+                         rows);
+    }
+    const std::size_t column = from.step * rows;
+    Number* out = narrow_strip_.data();
+    for (const AxisTaps::Run& run : columns_.runs) {
+      kernels_.weigh_byte_rows(&wide_strip_[run.first * column], column, columns_.weights_of(run),
+                               {narrow_.data(), from.channels * rows}, false);
+      for (std::size_t channel = 0; channel < from.channels; ++channel, out += rows) {
+        kernels_.round_to_bytes({&narrow_[(from.blue_first ? 2 - channel : channel) * rows], rows},
+                                out);
       }
     }
-    for (const AxisTaps::Run& run : rows_.runs) {
-      weigh_rows(&between_[run.first * between.stride], between, rows_.weights_of(run),
-                 narrow_.data());
-      write_row(narrow_.data(), from, resized);
-      resized += width_ * channels_;
-    }
+    const std::size_t narrow = width_ * from.channels;
+    kernels_.transpose(narrow_strip_.data(), rows, narrow, from.height, resized, narrow);
   }
 }
 

@@ -49,19 +49,14 @@ class Resizer {
 
  private:
   void prepare_for(const ImageLayout& from);
-  const Number* opaque_row(const Number* row, const ImageLayout& from);
+  const Number* blend_rows(const Number* rows, std::size_t count, const ImageLayout& from);
   void weigh_rows(const Number* rows, const ImageLayout& from, std::span<const float> weights,
                   float* sums);
   void resize_height_first(const Number* image, const ImageLayout& from, Number* resized);
   void resize_width_first(const Number* image, const ImageLayout& from, Number* resized);
+  void resize_strip(const Number* strip, const ImageLayout& from, Number* resized);
   void write_row(const float* sums, const ImageLayout& from, Number* row);
   void write_row_as_it_is(const Number* pixels, const ImageLayout& from, Number* row) const;
-
-  float* wide_line(std::size_t index) { return &wide_[index * (wide_.size() / kernels_.lines)]; }
-  float* narrow_line(std::size_t index) {
-    return &narrow_[index * (narrow_.size() / kernels_.lines)];
-  }
-  void weigh_columns(std::size_t step);
 
   ResizeKernels kernels_ = resize_kernels();
   std::size_t height_;
@@ -81,9 +76,12 @@ class Resizer {
 
   std::vector<float> wide_;      ///< A few lines of the input's width.
   std::vector<float> narrow_;    ///< The same, of the output's.
-  std::vector<Number> opaque_;   ///< One row of the input, on its background.
+  std::vector<Number> blended_;  ///< Rows of the input, on its background.
   std::vector<Number> rounded_;  ///< One row of the output, in the input's format.
-  std::vector<Number> between_;  ///< The image after its width alone was resized.
+  // For resizing the width first.
+  std::vector<Number> wide_strip_;    ///< Some rows of the input, transposed.
+  std::vector<Number> narrow_strip_;  ///< The same, resized.
+  std::vector<Number> between_;       ///< The image after its width alone was resized.
 };
 
 }  // namespace convoy::engine

@@ -1,6 +1,7 @@
 #include "engine/resize_kernels.h"
 
 #include <algorithm>
+#include <array>
 
 // The same instruction sets as the CPU backend's kernels.
 #if defined(__aarch64__)
@@ -116,8 +117,51 @@ void round_to_bytes(std::span<const float> values, std::uint8_t* bytes) {
   }
 }
 
+HWY_FLATTEN void transpose_bytes(const std::uint8_t* from, std::size_t from_stride,
+                                 std::size_t rows, std::size_t columns, std::uint8_t* to,
+                                 std::size_t to_stride) {
+#if HWY_TARGET != HWY_SCALAR
+  if (constexpr std::size_t side = 16; rows >= side && columns >= side) {
+    const hn::FixedTag<std::uint8_t, side> tag;
+    using Block = std::array<hn::Vec<decltype(tag)>, side>;
+    // Interleaves the top half with the bottom half. Doing so four times transposes the block.
+    const auto shuffle = [&](const Block& block) HWY_ATTR {
+      Block next;
+      HWY_UNROLL(8)
+      for (std::size_t row = 0; row < side / 2; ++row) {
+        next[2 * row] = hn::InterleaveLower(tag, block[row], block[row + side / 2]);
+        next[2 * row + 1] = hn::InterleaveUpper(tag, block[row], block[row + side / 2]);
+      }
+      return next;
+    };
+    for (std::size_t y = 0; y < rows; y += side) {
+      for (std::size_t x = 0; x < columns; x += side) {
+        // The last blocks overlap the ones before.
+        const std::size_t top = std::min(y, rows - side);
+        const std::size_t left = std::min(x, columns - side);
+        Block block;
+        HWY_UNROLL(16)
+        for (std::size_t row = 0; row < side; ++row) {
+          block[row] = hn::LoadU(tag, from + (top + row) * from_stride + left);
+        }
+        block = shuffle(shuffle(shuffle(shuffle(block))));
+        HWY_UNROLL(16)
+        for (std::size_t row = 0; row < side; ++row) {
+          hn::StoreU(block[row], tag, to + (left + row) * to_stride + top);
+        }
+      }
+    }
+    return;
+  }
+#endif
+  for (std::size_t y = 0; y < rows; ++y) {
+    for (std::size_t x = 0; x < columns; ++x) to[x * to_stride + y] = from[y * from_stride + x];
+  }
+}
+
 ResizeKernels resize_table() {
-  return {weigh_rows<std::uint8_t>, weigh_rows<float>, weigh_columns, round_to_bytes};
+  return {weigh_rows<std::uint8_t>, weigh_rows<float>, weigh_columns, round_to_bytes,
+          transpose_bytes};
 }
 
 }  // namespace

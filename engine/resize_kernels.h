@@ -47,6 +47,8 @@ struct ResizeKernels {
                         const AxisTaps& columns, float* to, std::size_t to_stride);
   /// Rounds and clips.
   void (*round_to_bytes)(std::span<const float> values, std::uint8_t* bytes);
+  void (*transpose)(const std::uint8_t* from, std::size_t from_stride, std::size_t rows,
+                    std::size_t columns, std::uint8_t* to, std::size_t to_stride);
 };
 
 /// For the best instruction set that this processor has.

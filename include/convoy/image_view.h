@@ -1,5 +1,9 @@
 #pragma once
 
+#include <convoy/export.h>
+#include <convoy/preprocessing.h>
+#include <convoy/tensor.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -18,5 +22,9 @@ struct ImageView {
   PixelFormat format = PixelFormat::rgb;
   bool invert = false;  ///< Swaps light and dark, as `convoy predict --invert` does.
 };
+
+/// The sample that a model with this preprocessing takes for the picture: for `train_on_batch`, a
+/// Model on a GPU, or ONNX. A Predictor does this itself. Throws InvalidArgument.
+CONVOY_API Tensor preprocess(const ImageView& image, const Preprocessing& preprocessing);
 
 }  // namespace convoy

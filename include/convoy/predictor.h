@@ -33,7 +33,7 @@ struct PredictorOptions {
 ///
 /// A thread's first call at a frame size, or with more samples than before, allocates that thread's
 /// working memory. Later calls allocate nothing. The memory is freed when the thread or the last
-/// copy of the predictor ends.
+/// copy of the predictor ends. docs/deploying.md is the guide.
 class CONVOY_API Predictor {
  public:
   /// Opens a model file or a checkpoint. Throws FileError.

@@ -30,6 +30,13 @@ TEST(Manual, TheResidualNetworkLearns) {
   EXPECT_EQ(outcome.out, "1\n");
 }
 
+TEST(Manual, SignalsAreLearntFromAMemoryMap) {
+  const TemporaryFolder folder;
+  const Outcome outcome = run({EXAMPLES_FOLDER "/docs_signals", folder / "signals"});
+  ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
+  EXPECT_EQ(outcome.out, "1\n");
+}
+
 TEST(Manual, TheCallbackStopsTraining) {
   const Outcome outcome = run({EXAMPLES_FOLDER "/docs_callbacks"});
   EXPECT_EQ(outcome.exit_code, 0) << outcome.out << outcome.err;

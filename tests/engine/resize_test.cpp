@@ -92,7 +92,7 @@ TEST(Resize, EveryInstructionSetGivesTheDefinitionsBits) {
   const auto targets = hwy::SupportedTargets();
   const std::array<std::int64_t, 2> channels[] = {{1, 1}, {3, 3}, {1, 3}, {3, 1}, {2, 2}, {6, 6}};
   for (int round = 0; round < 96; ++round) {
-    const Shape from{draw(50), draw(70), channels[round % 6][0]};
+    const Shape from{draw(90), draw(60), channels[round % 6][0]};
     const Shape to{draw(12), draw(30), channels[round % 6][1]};
     const auto filter = round / 6 % 2 == 0 ? ResizeFilter::bilinear : ResizeFilter::bicubic;
     const auto check = [&]<class Number>(std::vector<Number> image) {

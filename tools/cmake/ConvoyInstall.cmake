@@ -29,6 +29,7 @@ if(NOT CONVOY_INSTALL)
 endif()
 
 include(CMakePackageConfigHelpers)
+include(ConvoyPkgConfig)
 
 set(package_dir ${CMAKE_INSTALL_LIBDIR}/cmake/convoy)
 # Where the archive keeps the libraries that it carries.
@@ -79,8 +80,10 @@ add_custom_target(convoy_installed)
 install(DIRECTORY include/convoy TYPE INCLUDE)
 install(TARGETS convoy_backend_api EXPORT convoy-targets)
 convoy_install_library(convoy)
+convoy_install_pkg_config(convoy convoy "${PROJECT_DESCRIPTION}")
 if(TARGET convoy_data)
   convoy_install_library(convoy_data)
+  convoy_install_pkg_config(convoy_data convoy-data "Convoy's readers and downloads" convoy)
 endif()
 
 if(TARGET convoy-mpi)

@@ -146,6 +146,24 @@ with_fetched_convoy() {
     "${without_readers[@]}" -DCMAKE_DISABLE_FIND_PACKAGE_{CLI11,GTest,benchmark}=ON
 }
 
+# Usage: with_pkg_config PACKAGE COMPILER ARGUMENT..., against the package in $prefix.
+with_pkg_config() {
+  local libraries flags
+  libraries=$(dirname "$prefix"/lib*/pkgconfig)
+  flags=$(PKG_CONFIG_PATH=$libraries/pkgconfig pkg-config --cflags --libs "$1")
+  # xargs reads pkg-config's escapes, as make would.
+  quietly xargs "${@:2}" "-Wl,-rpath,$libraries" <<<"$flags"
+}
+
+# Builds the examples of docs/deploying.md in this new folder, against $prefix, and runs them.
+use_deploy_example() {
+  build_example deploy "$1" "-DCMAKE_PREFIX_PATH=$prefix" "${without_readers[@]}"
+  "$1/build/classify" | tee "$1/answers"
+  diff "$1/answers" - <<<$'Camera 1: lying in 50 frames\nCamera 2: upright in 50 frames'
+  with_pkg_config convoy c++ -std=c++20 "$1/learn.cpp" -o "$1/learn"
+  "$1/learn" "$1/build/bars.state" "$1/model" | grep -x 'Step 400' || fail "learn did not go on."
+}
+
 # Installs a build, moves it, and uses it from outside. Leaves it in $prefix.
 use_installed_package() {
   local place
@@ -153,7 +171,7 @@ use_installed_package() {
   prefix=$place/moved
   quietly cmake --install "$1" --prefix "$place/installed"
   mv "$place/installed" "$prefix"
-  if grep -rlF -e "$root" -e "$place" --include='*.cmake' "$prefix" >&2; then
+  if grep -rlF -e "$root" -e "$place" --include='*.cmake' --include='*.pc' "$prefix" >&2; then
     fail "The files above name the source or install folder."
   fi
   if readelf -d "$prefix"/bin/* "$1"/bin/* | grep -E 'R(UN)?PATH.*(\[:|::|:\])' >&2; then
@@ -166,6 +184,9 @@ use_installed_package() {
   "$place/core/build/train_arrays"
   build_example train "$place/readers" "-DCMAKE_PREFIX_PATH=$prefix"
   "$place/readers/build/train_files" "$place/data"
+  with_pkg_config convoy-data c++ -std=c++20 examples/train/train_files.cpp -o "$place/train_files"
+  quietly "$place/train_files" "$place/data"
+  use_deploy_example "$place/deploy"
 
   build_example backend "$place/backend" "-DCMAKE_PREFIX_PATH=$prefix" -DCMAKE_BUILD_TYPE=Release
   quietly "$prefix/bin/convoy-conformance" --backend-library "$place"/backend/build/*plain*.so \

@@ -53,7 +53,8 @@ TEST(Bytes, CutOffOrAlteredAreRefused) {
 TEST(Bytes, TrainOnBatchGoesOnToTheSameBits) {
   const Optimizer optimizers[] = {
       Adam{}, AdamW{.learning_rate = 0.03, .beta_1 = 0.8, .clip = {.global_norm = 1}}, SGD{},
-      SGD{.momentum = 0.9, .nesterov = true, .weight_decay = 0.1, .clip = {.value = 0.1}}};
+      SGD{.momentum = 0.9, .nesterov = true, .weight_decay = 0.1, .clip = {.value = 0.1}},
+      RMSprop{.rho = 0.8, .momentum = 0.5, .clip = {.norm = 1}}};
   for (const Optimizer& optimizer : optimizers) {
     ModelOptions options = on_cpu;
     options.optimizer = optimizer;

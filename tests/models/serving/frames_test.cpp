@@ -79,6 +79,7 @@ TEST(Frames, BecomeTheSamplesThatFilesDo) {
       const DataView sample = reader.read(frame.view);
       std::vector<float> values(sample.floats.begin(), sample.floats.end());
       values.insert(values.end(), sample.bytes.begin(), sample.bytes.end());
+      ASSERT_EQ(preprocess(frame.view, model.preprocessing()), Tensor(how.shape, values));
       // A file is inverted after it is scaled, which may round otherwise.
       const float slack = frame.view.invert ? 2e-7F / model.input_scale() : 0;
       const auto as_floats = [](const auto& all) {

@@ -116,6 +116,9 @@ TEST(Predictor, RefusesAFrameForAModelThatTakesNoPictures) {
        {Predictor(small_model({7})), Predictor(small_model({6, 6, 4})), Predictor(heights)}) {
     expect_error<InvalidArgument>([&] { answer_of(predictor, frame.view); }, {"pass an array"});
   }
+  for (const Shape& shape : {Shape{}, Shape{0, 6, 3}, Shape{-6, 6, 3}}) {
+    expect_error<InvalidArgument>([&] { preprocess(frame.view, {.shape = shape}); }, {});
+  }
 }
 
 TEST(Predictor, SixteenThreadsGetTheSameBitsAsOne) {
