@@ -19,7 +19,7 @@ convoy_add_component(convoy_loader OF convoy
   SOURCES
     binary/binary.cpp binary/version.cpp
     search/audit.cpp search/catalog.cpp search/dependencies.cpp search/host.cpp search/install.cpp
-    search/origin.cpp
+    search/origin.cpp search/python_sites.cpp
     probe/cache.cpp probe/free_memory.cpp probe/kept_contexts.cpp probe/probe.cpp probe/session.cpp
     probe/trials.cpp
     findings/assessment.cpp findings/compatibility.cpp findings/diagnosis.cpp findings/failures.cpp

@@ -9,7 +9,9 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 #include <thread>
 #include <utility>
@@ -77,7 +79,12 @@ fs::path module_path() {
   Dl_info info{};
   link_map* module = nullptr;
   dladdr1(&marker, &info, reinterpret_cast<void**>(&module), RTLD_DL_LINKMAP);
-  return module != nullptr && module->l_name[0] == '/' ? module->l_name : executable_path();
+  if (module == nullptr || module->l_name[0] == '\0') return executable_path();
+  // The name may be relative to a working directory that has changed since, but the origin is not.
+  std::array<char, PATH_MAX> origin{};
+  if (module->l_name[0] == '/' || dlinfo(module, RTLD_DI_ORIGIN, origin.data()) != 0)
+    return module->l_name;
+  return (origin.data() / fs::path(module->l_name).filename()).lexically_normal();
 }
 
 void* open_library(const fs::path& file, bool bind_now) {

@@ -86,6 +86,14 @@ if(TARGET convoy_data)
   convoy_install_pkg_config(convoy_data convoy-data "Convoy's readers and downloads" convoy)
 endif()
 
+if(TARGET convoy_c)
+  # In a file of its own, since its users need none of the C++ libraries' packages.
+  install(TARGETS convoy_c EXPORT convoy_c-targets)
+  install(EXPORT convoy_c-targets NAMESPACE convoy:: DESTINATION ${package_dir})
+  convoy_make_relocatable(convoy_c ${CMAKE_INSTALL_FULL_LIBDIR})
+  add_dependencies(convoy_installed convoy_c)
+endif()
+
 if(TARGET convoy-mpi)
   install(TARGETS convoy-mpi DESTINATION ${CMAKE_INSTALL_LIBDIR})
   set_target_properties(convoy-mpi PROPERTIES

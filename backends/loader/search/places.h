@@ -20,6 +20,10 @@ struct Place {
 /// Most preferred first, each folder once.
 std::vector<Place> find_places(const Host& host);
 
+/// For a Python that has loaded Convoy, which alone knows all its site-packages folders.
+void add_running_python_site(const fs::path& site);
+std::vector<fs::path> running_python_sites();
+
 /// The folders in CONVOY_CUDA_PATH. If there are any, cuDNN and cuBLAS are sought nowhere else.
 inline std::vector<fs::path> confining_folders() {
   return listed_paths(cuda_path_variable, RelativePaths::allowed);

@@ -89,6 +89,7 @@ class PlaceFinder {
 
   // Python is never run to ask: that alone can take longer than the whole search.
   void add_active_environments() {
+    for (const fs::path& site : running_python_sites()) add_site(site, "the running Python");
     for (const fs::path& prefix : listed_paths("VIRTUAL_ENV")) {
       add_python(prefix, "the active virtual environment");
     }

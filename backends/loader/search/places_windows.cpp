@@ -75,6 +75,7 @@ class WindowsPlaces {
   }
 
   void add_active_environments() {
+    for (const fs::path& site : running_python_sites()) add_site(site, "the running Python");
     for (const fs::path& prefix : listed_paths("VIRTUAL_ENV")) {
       add_python(prefix, "the active virtual environment");
     }

@@ -1,0 +1,14 @@
+if(NOT TARGET convoy_c)
+  return()
+endif()
+find_package(nlohmann_json REQUIRED)
+convoy_add_test(c_api_test SOURCES c_api_test.cpp
+  LIBRARIES convoy::c convoy_data_internal nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
+target_compile_definitions(c_api_test PRIVATE C_LIBRARY="$<TARGET_FILE:convoy_c>")
+
+# The header must be C, which the compiler of C++ can check.
+if(NOT MSVC)
+  add_test(NAME CApi.TheHeaderIsC99
+    COMMAND ${CMAKE_CXX_COMPILER} -x c -std=c99 -Wall -Wextra -Wpedantic -Wstrict-prototypes -Werror
+      -fsyntax-only -include ${PROJECT_SOURCE_DIR}/include/convoy/c_api.h /dev/null)
+endif()
