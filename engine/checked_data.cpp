@@ -78,6 +78,12 @@ void check_pixels(const DataContract& contract, const DataView& data) {
                             model.shape[0], range.least, range.most));
   }
   if (!too_small && !outside) return;
+  if (white == 1) {
+    refuse_data(contract,
+                fmt::format("the inputs run from {:g} to {:g}, but the model takes pixels from 0 "
+                            "to 1; divide them by 255, or by whatever stands for white",
+                            range.least, range.most));
+  }
   refuse_data(contract,
               fmt::format("the inputs run from {0:g} to {1:g}, but the model expects raw pixels (0 "
                           "to {2:g}) and divides them by {2:g} itself; pass those, or set "
@@ -132,12 +138,22 @@ CheckedData::CheckedData(const DataContract& contract, const SampleStream& strea
 }
 
 void CheckedData::take_labels_or_targets(const DataContract& contract, const ArrayView& labels) {
-  if (contract.network.graph.loss.kind == "SparseCategoricalCrossentropy") {
+  const std::string& loss = contract.network.graph.loss.kind;
+  const std::size_t given =
+      std::visit([](const auto& all) { return all.size(); }, labels.elements());
+  if (loss == "SparseCategoricalCrossentropy") {
     take_labels(contract, labels);
+  } else if (loss == "CategoricalCrossentropy" && given == view_.count) {
+    // The readers give class numbers, whichever of the two losses a model has.
+    take_labels(contract, labels);
+    const std::size_t classes = element_count(contract.network.output_shape());
+    targets_.resize(view_.count * classes);
+    for (std::size_t row = 0; row < view_.count; ++row) targets_[row * classes + labels_[row]] = 1;
+    view_.targets = targets_;
   } else {
     take_targets(contract, labels);
+    if (loss == "CategoricalCrossentropy") label_by_targets(contract);
   }
-  if (contract.network.graph.loss.kind == "CategoricalCrossentropy") label_by_targets(contract);
   if (view_.count == 0) refuse_data(contract, "there are no samples; pass at least one");
 }
 

@@ -12,3 +12,13 @@ if(NOT MSVC)
     COMMAND ${CMAKE_CXX_COMPILER} -x c -std=c99 -Wall -Wextra -Wpedantic -Wstrict-prototypes -Werror
       -fsyntax-only -include ${PROJECT_SOURCE_DIR}/include/convoy/c_api.h /dev/null)
 endif()
+
+# Python cannot load a library that was built with a sanitizer.
+if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")
+  foreach(name against_keras emulated_gpu files layers training)
+    add_test(NAME Python.${name}
+      COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/python/run ${CMAKE_CURRENT_SOURCE_DIR}/python/test_${name}.py)
+    set_tests_properties(Python.${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 900 ENVIRONMENT
+      "CONVOY_C_LIBRARY=$<TARGET_FILE:convoy_c>;CONVOY_EMULATOR=${PROJECT_BINARY_DIR}/emulator")
+  endforeach()
+endif()

@@ -223,7 +223,9 @@ def cases() -> list[Case]:
             ],
         ),
         Case("Dropout", [conv, layer("Dropout", rate=0.3)]),
-        Case("stochastic depth", [conv, layer("Dropout", rate=0.3, whole_samples=True)]),
+        Case(
+            "stochastic depth", [conv, layer("Dropout", rate=0.3, whole_samples=True)]
+        ),
         Case("Reshape", [layer("Reshape", shape=[2, -1, 4]), conv]),
         Case(
             "L2",
@@ -331,6 +333,8 @@ def record(case: Case) -> Spec:
     pixels = random.integers(0, 256, (SAMPLES, *SHAPE))
     images = (pixels / 255).astype("float32")
     outputs = x.shape[1]
+    labels: Any
+    targets: Any
     if isinstance(case.loss, losses.CategoricalCrossentropy):
         labels = random.integers(0, outputs, SAMPLES)
         targets, metric = np.eye(outputs)[labels], "categorical_accuracy"

@@ -1,9 +1,8 @@
-"""Checks Convoy's files against safetensors, Keras and PyTorch.
+"""Checks Convoy's files against safetensors and PyTorch.
 
-Usage: check.py DRIVER MNIST_FOLDER, with docs/examples in PYTHONPATH.
+Usage: check.py DRIVER, with docs/examples in PYTHONPATH.
 """
 
-import gzip
 import json
 import struct
 import subprocess
@@ -13,8 +12,6 @@ import zlib
 from pathlib import Path
 from typing import Any
 
-import keras
-import keras_weights
 import numpy as np
 import pytorch_weights
 import torch
@@ -26,7 +23,6 @@ from torch import nn
 
 Array = Any
 DRIVER = sys.argv[1]
-MNIST = Path(sys.argv[2])
 TOLERANCE = 1e-5
 
 
@@ -63,74 +59,6 @@ def check_names(folder: Path) -> None:
         metadata = file.metadata()
     assert json.loads(metadata["convoy.class_names"]) == ["cat", '"<b>"', "猫"]
     assert metadata["author"] == "a test"
-
-
-def read_mnist(name: str, header: int) -> Array:
-    plain = MNIST / name
-    packed = MNIST / f"{name}.gz"
-    data = (
-        plain.read_bytes() if plain.exists() else gzip.decompress(packed.read_bytes())
-    )
-    return np.frombuffer(data, np.uint8, offset=header)
-
-
-def check_keras_trained(folder: Path) -> None:
-    keras.backend.clear_session()
-    keras.utils.set_random_seed(1)
-    layers = keras.layers
-    model = keras.Sequential(
-        [
-            keras.Input((28, 28, 1)),
-            layers.Rescaling(1 / 255),
-            layers.Conv2D(32, 3, activation="relu"),
-            layers.MaxPool2D(),
-            layers.Conv2D(64, 3, activation="relu"),
-            layers.MaxPool2D(),
-            layers.Conv2D(64, 3, activation="relu"),
-            layers.Flatten(),
-            layers.Dense(64, activation="relu"),
-            layers.Dense(10, activation="softmax"),
-        ]
-    )
-    images = read_mnist("train-images-idx3-ubyte", 16).reshape(-1, 28, 28, 1)
-    labels = read_mnist("train-labels-idx1-ubyte", 8)
-    model.compile("adam", "sparse_categorical_crossentropy")
-    model.fit(images[:12800], labels[:12800], batch_size=64, verbose=0)
-    keras_weights.to_convoy(model, str(folder / "weights"))
-
-    images = read_mnist("t10k-images-idx3-ubyte", 16).reshape(-1, 28, 28, 1)
-    theirs = model.predict(images, batch_size=500, verbose=0).argmax(1)
-    reference = folder / "reference-28x28x1.safetensors"
-    ours = convoy_predicts(reference, folder / "weights", images).argmax(1)
-    accuracy = (ours == read_mnist("t10k-labels-idx1-ubyte", 8)).mean()
-    same = (ours == theirs).sum()
-    print(f"Keras-trained: {same} of {len(ours)} classes the same; accuracy {accuracy}")
-    assert same == len(ours) and accuracy > 0.9
-
-
-def check_keras_recipe(saved: Path, inputs: Array, outputs: Array) -> None:
-    keras.backend.clear_session()
-    layers = keras.layers
-    model = keras.Sequential(
-        [
-            keras.Input((9, 8, 2)),
-            layers.Rescaling(1 / 255),
-            layers.Conv2D(4, (3, 2), use_bias=False),
-            layers.BatchNormalization(),
-            layers.ReLU(),
-            layers.DepthwiseConv2D((2, 3), depth_multiplier=2),
-            layers.MaxPool2D(),
-            layers.Flatten(),
-            layers.Dense(7, activation="relu"),
-            layers.Dense(3, activation="softmax"),
-        ]
-    )
-    weights = saved.with_name("weights")
-    keras_weights.to_convoy(model, str(weights))
-    ours = convoy_predicts(saved, weights, inputs)
-    expect_close("Keras to Convoy", ours, model.predict(inputs, verbose=0))
-    keras_weights.from_convoy(model, str(saved.with_suffix(".checkpoint")))
-    expect_close("Convoy to Keras", model.predict(inputs, verbose=0), outputs)
 
 
 def check_pytorch_recipe(saved: Path, inputs: Array, outputs: Array) -> None:
@@ -183,10 +111,8 @@ def main(folder: Path) -> None:
 
     saved = folder / "recipes.safetensors"
     answers = load_file(saved.with_suffix(".answers"))
-    check_keras_recipe(saved, answers["inputs"], answers["outputs"])
     check_pytorch_recipe(saved, answers["inputs"], answers["outputs"])
     check_other_types(saved, answers["inputs"])
-    check_keras_trained(folder)
 
 
 if __name__ == "__main__":

@@ -85,7 +85,8 @@ TEST(RowsOfProbabilities, OneHotOnesTrainAsTheirLabelsDo) {
   two_classes[3] = 1;
   expect_error<InvalidArgument>([&] { by_row.fit(four_points, two_classes); },
                                 {"sample 1 add up to 2", "BinaryCrossentropy"});
-  expect_error<InvalidArgument>([&] { by_row.fit(four_points, four_labels); }, {"3 outputs"});
+  EXPECT_EQ(by_row.evaluate(four_points, four_labels).loss,
+            by_row.evaluate(four_points, four_rows).loss);
 }
 
 TEST(SetLoss, KeepsTheOptimizerAndARefusalChangesNothing) {

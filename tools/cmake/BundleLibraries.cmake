@@ -60,6 +60,6 @@ foreach(library IN LISTS libraries)
   add_licence(${CMAKE_MATCH_1} ${name})
 endforeach()
 
-foreach(package IN LISTS header_libraries)
+foreach(package IN LISTS header_libraries CONVOY_STATIC_PACKAGES)
   add_licence(${package} "Compiled in")
 endforeach()

@@ -61,7 +61,7 @@ quietly() {
 
 # A test may skip only for something that this machine really lacks, or for a second argument.
 expect_only_fair_skips() {
-  local fair="no NVIDIA GPU works${2:+|$2}" skipped
+  local fair="no NVIDIA GPU works|needs Keras${2:+|$2}" skipped
   [[ -f ${CONVOY_DATA:-/nonexistent}/mnist/train-images-idx3-ubyte.gz ]] || fair+='|CONVOY_DATA'
   [[ -d ${CONVOY_DATA:-/nonexistent}/keras ]] || fair+='|CONVOY_DATA.*keras|keras.*CONVOY_DATA'
   { command -v nvcc >/dev/null && has_gpu_headers; } || fair+='|CUDA toolkit'

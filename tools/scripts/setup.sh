@@ -17,7 +17,7 @@ build_packages=(
   'libcurl4-openssl-dev|libcurl4-gnutls-dev|libcurl4-nss-dev' libssl-dev zlib1g-dev
   libarchive-dev libjpeg-dev libpng-dev libtiff-dev libwebp-dev
 )
-test_packages=(libgtest-dev libgmock-dev)
+test_packages=(libgtest-dev libgmock-dev python3-numpy python3-pytest)
 
 # The GPU emulator is built against the headers of CUDA and cuDNN 9.
 has_gpu_headers() {
@@ -64,6 +64,19 @@ install_packages() {
   fi
   say "They could not be installed. As root, run: apt-get update && apt-get install ${missing[*]}"
   return 1
+}
+
+# For `pip install`, which must not install them itself, and brings its own CMake and Ninja.
+advise_on_packages() {
+  local package missing=()
+  for package in "${build_packages[@]}"; do
+    [[ $package =~ ^(cmake|ninja-build|libcli11-dev)$ ]] || is_installed "$package" || missing+=("${package%%|*}")
+  done
+  if ! has_apt; then
+    echo "If a library is not found, install this system's equivalents of these Debian packages: ${missing[*]}"
+  elif ((${#missing[@]})); then
+    echo "System packages are missing. Run: sudo apt-get install ${missing[*]}"
+  fi
 }
 
 cache_value() {

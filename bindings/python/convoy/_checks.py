@@ -1,0 +1,69 @@
+"""Checks of arguments. ctypes would wrap a number that is too large, and say nothing."""
+
+from __future__ import annotations
+
+import math
+import numbers
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from .errors import InvalidArgument, Unsupported
+
+# The arguments that Keras has and Convoy lacks, each with the values that change nothing.
+Fixed = Mapping[str, tuple[Any, ...]]
+
+
+class UnsupportedName(Unsupported, AttributeError):
+    """An attribute that Keras may have. `hasattr` and `import` take it as missing."""
+
+
+def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
+    is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
+    if not is_whole or not least <= int(value) <= most:
+        raise InvalidArgument(
+            f"{name} is {value!r}; give a whole number from {least} to {most}"
+        )
+    return int(value)
+
+
+def real(name: str, value: Any) -> float:
+    if not isinstance(value, numbers.Real) or not math.isfinite(value):
+        raise InvalidArgument(f"{name} is {value!r}; give a finite number")
+    return float(value)
+
+
+def refuse_others(owner: str, given: Mapping[str, Any], fixed: Fixed) -> None:
+    """Lets through only those arguments that leave Keras's default as it is."""
+    for name, value in given.items():
+        if name not in fixed:
+            raise Unsupported(f"{owner}: Convoy has no argument '{name}'; remove it")
+        plain = tuple(value) if isinstance(value, list) else value
+        is_simple = plain is None or isinstance(plain, (str, numbers.Real, tuple))
+        if not is_simple or plain not in fixed[name]:
+            shown = repr(value) if is_simple else f"<{type(value).__name__}>"
+            raise Unsupported(
+                f"{owner}: {name}={shown} is not supported, only {fixed[name][0]!r}"
+            )
+
+
+def choose(what: str, name: Any, table: Mapping[str, Any]) -> Any:
+    if isinstance(name, type):
+        raise InvalidArgument(
+            f"the {what} is a class; make one, as {name.__name__}(...)"
+        )
+    if not isinstance(name, str) or name not in table:
+        raise Unsupported(
+            f"the {what} {name!r} is not supported; use one of {', '.join(table)}"
+        )
+    return table[name]
+
+
+def missing_names(module: str) -> Callable[[str], Any]:
+    """A `__getattr__` for a module of convoy.keras."""
+
+    def refuse(name: str) -> Any:
+        raise UnsupportedName(
+            f"{module}.{name} is not supported; docs/python.md lists what is"
+        )
+
+    return refuse

@@ -1,0 +1,110 @@
+"""To and from Keras itself, which nothing else here imports."""
+
+from __future__ import annotations
+
+import importlib
+import json
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+from ..errors import InvalidArgument, Unsupported
+from ._config import layer_pairs, model_from
+from ._graph import Layer, sample_shape_of, serialise
+
+if TYPE_CHECKING:
+    from ._model import Model
+
+_KERAS_MOMENTUM = 0.99
+
+
+def _refuse_keras_2_hard_sigmoid(config: Any) -> None:
+    if '"activation": "hard_sigmoid"' in json.dumps(config):
+        raise Unsupported(
+            "Keras 2's hard_sigmoid is not Keras 3's, and is not supported"
+        )
+
+
+def _require_plain_layers(layer: Any, seen: set[int]) -> None:
+    """A configuration shows neither a subclass's own code nor a layer that models share."""
+    if not type(layer).__module__.startswith(("keras.", "tf_keras.")):
+        raise Unsupported(
+            f"'{layer.name}' is a {type(layer).__name__}, a class of your own, and Convoy "
+            "runs no Python inside a model; build it from Keras's own layers"
+        )
+    if layer.weights and id(layer) in seen:
+        raise Unsupported(f"'{layer.name}' is used twice, and Convoy shares no weights")
+    seen.add(id(layer))
+    for inner in getattr(layer, "layers", ()):
+        _require_plain_layers(inner, seen)
+
+
+def from_keras(model: Any, input_shape: Sequence[int] | None = None) -> Model:
+    """A `convoy.keras` model with the layers and weights of a Keras model. It is not compiled.
+
+    `input_shape` is one sample's, for a model that takes images of any size.
+    """
+    if isinstance(model, Layer) or not hasattr(model, "to_json"):
+        raise InvalidArgument(f"from_keras takes a model of Keras's own, not {model!r}")
+    _require_plain_layers(model, set())
+    if not model.built:
+        raise InvalidArgument(f"'{model.name}' has no weights yet; give it an Input")
+    entry = json.loads(model.to_json())
+    if "keras_version" in entry:
+        _refuse_keras_2_hard_sigmoid(entry)
+    shape = None if input_shape is None else sample_shape_of("input_shape", input_shape)
+    converted = model_from(entry, shape)
+    for theirs, ours in layer_pairs(model, converted):
+        ours.set_weights(theirs.get_weights())
+    return converted
+
+
+def to_keras(model: Model) -> Any:
+    try:
+        keras = importlib.import_module("keras")
+    except ImportError as error:
+        raise Unsupported(
+            f"to_keras needs Keras and a backend for it: {error}"
+        ) from error
+    if keras.__version__.startswith("2."):
+        _refuse_keras_2_hard_sigmoid(model.get_config())
+    converted = _keras_model(keras, model)
+    for ours, theirs in layer_pairs(model, converted):
+        theirs.set_weights(ours.get_weights())
+        if isinstance(theirs, keras.layers.Normalization):
+            theirs.finalize_state()  # It computes with copies of its weights.
+    return converted
+
+
+def _keras_model(keras: Any, model: Model) -> Any:
+    twins = {call.layer: _keras_layer(keras, call.layer) for call in model._path[1:]}
+    first = keras.Input(model.input.sample_shape, name=model.input.layer.name)
+    if isinstance(model, Layer.classes["Sequential"]):
+        made = keras.Sequential([first, *map(twins.get, model.layers)], name=model.name)
+    else:
+        tensors = {model.input: first}
+        for call in model._path[1:]:
+            inputs = [tensors[each] for each in call.inputs]
+            options = {"training": False} if call.inference else {}
+            tensors[call] = twins[call.layer](
+                inputs if inputs[1:] else inputs[0], **options
+            )
+        made = keras.Model(first, tensors[model.output], name=model.name)
+    if not any(layer.trainable for layer in model._with_inner_layers()):
+        made.trainable = False
+    return made
+
+
+def _keras_layer(keras: Any, layer: Any) -> Any:
+    if hasattr(layer, "layers"):
+        return _keras_model(keras, layer)
+    entry = serialise(layer)
+    options = entry["config"]
+    if isinstance(options.get("activation"), dict):
+        options["activation"] = _keras_layer(keras, layer.activation)
+    if options.get("momentum", 0) is None:
+        options["momentum"] = _KERAS_MOMENTUM
+    if (
+        entry["class_name"] == "LeakyReLU"
+    ):  # By position, as Keras 2 has another name for it.
+        return keras.layers.LeakyReLU(options.pop("negative_slope"), **options)
+    return getattr(keras.layers, entry["class_name"])(**options)

@@ -1,0 +1,8 @@
+"""Handwritten digits, by LeCun, Cortes and Burges."""
+
+from ._loading import Sets, load
+
+
+def load_data() -> Sets:
+    """(x_train, y_train), (x_test, y_test) as uint8: 60,000 and 10,000 images of 28x28."""
+    return load("mnist", colour=False)
