@@ -26,6 +26,8 @@ elseif(NOT SKBUILD)  # A wheel cannot hold the links that a version needs.
   # Structs carry their size, so a later release serves a program that was built for this one.
   set_target_properties(convoy_c PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 endif()
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+if(MINGW)  # tools/windows_zip makes the import library from this list.
+  target_link_options(convoy_c PRIVATE LINKER:--output-def,${PROJECT_BINARY_DIR}/convoy_c.def)
+elseif(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   target_link_options(convoy_c PRIVATE LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()

@@ -20,3 +20,7 @@ add_custom_command(OUTPUT model.cpp
   DEPENDS ${MODEL} embed.cmake VERBATIM)
 add_executable(classify classify.cpp model.cpp)
 target_link_libraries(classify PRIVATE convoy::convoy Threads::Threads)
+
+# A project in C alone asks for `COMPONENTS c`, and then needs no other package.
+add_executable(bars bars.c)
+target_link_libraries(bars PRIVATE convoy::c)

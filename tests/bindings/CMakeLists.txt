@@ -22,3 +22,14 @@ if(NOT CMAKE_CXX_FLAGS MATCHES "sanitize")
       "CONVOY_C_LIBRARY=$<TARGET_FILE:convoy_c>;CONVOY_EMULATOR=${PROJECT_BINARY_DIR}/emulator")
   endforeach()
 endif()
+
+# The manual's C example. The compiler of C++ builds it too, so that it gets the sanitizers' flags.
+if(NOT MSVC)
+  set(example ${PROJECT_SOURCE_DIR}/examples/deploy/bars.c)
+  set_source_files_properties(${example} PROPERTIES LANGUAGE CXX COMPILE_OPTIONS "-xc;-std=c99")
+  add_executable(c_example ${example})
+  set_target_properties(c_example PROPERTIES UNITY_BUILD OFF
+    RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
+  target_link_libraries(c_example PRIVATE convoy::c)
+  add_test(NAME CApi.TheExampleTrainsAndPredicts COMMAND c_example)
+endif()

@@ -90,6 +90,7 @@ if(TARGET convoy_c)
   # In a file of its own, since its users need none of the C++ libraries' packages.
   install(TARGETS convoy_c EXPORT convoy_c-targets)
   install(EXPORT convoy_c-targets NAMESPACE convoy:: DESTINATION ${package_dir})
+  convoy_install_pkg_config(convoy_c convoy-c "Convoy's C API")
   convoy_make_relocatable(convoy_c ${CMAKE_INSTALL_FULL_LIBDIR})
   add_dependencies(convoy_installed convoy_c)
 endif()

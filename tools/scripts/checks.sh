@@ -162,6 +162,9 @@ use_deploy_example() {
   diff "$1/answers" - <<<$'Camera 1: lying in 50 frames\nCamera 2: upright in 50 frames'
   with_pkg_config convoy c++ -std=c++20 "$1/learn.cpp" -o "$1/learn"
   "$1/learn" "$1/build/bars.state" "$1/model" | grep -x 'Step 400' || fail "learn did not go on."
+  with_pkg_config convoy-c cc -std=c99 -Wall -Wextra -Wpedantic -Werror "$1/bars.c" -o "$1/bars"
+  quietly "$1/bars"
+  "$1/build/bars" | grep 'The bar is upright' || fail "The C example gave the wrong answer."
 }
 
 # Installs a build, moves it, and uses it from outside. Leaves it in $prefix.
