@@ -203,9 +203,10 @@ class Training(Machine):
         share = self.share(HOME)
         shutil.copytree(MNIST, HOME / "sets/mnist")
         for name, content in (("a/deep/%d.png", black_png()), ("b/%d.jpg", GREY_JPEG)):
-            (HOME / "set" / name).parent.mkdir(parents=True)
-            for number in range(10):
-                (HOME / "set" / (name % number)).write_bytes(content)
+            for split in ("set/train", "set/test"):
+                (HOME / split / name).parent.mkdir(parents=True)
+                for number in range(10):
+                    (HOME / split / (name % number)).write_bytes(content)
         for data in (r"sets", r"sets\mnist\train-images-idx3-ubyte.gz"):
             self.call("mnist_train", "--data", f"{share}\\{data}", *SHORT_RUN)
         words = ("--data", share + r"\set", "--image-size", "28x28", "--epochs", "1")
@@ -214,7 +215,7 @@ class Training(Machine):
             "skipped", self.call("convoy", "train", *words, *outputs, "--device", "cpu")
         )
         self.assertIn("epochs", json.loads((HOME / "run.json").read_bytes()))
-        said = self.call("convoy", "predict", "model", r"set\b\*.jpg")
+        said = self.call("convoy", "predict", "model", r"set\test\b\*.jpg")
         self.assertEqual(said.count(".jpg: "), 10, said)
 
     def test_a_longer_draft_left_by_a_killed_run_is_not_part_of_the_file(self) -> None:
@@ -229,9 +230,10 @@ class Training(Machine):
 
     def test_images_with_names_in_any_script(self) -> None:
         for name, content in (("кот/%d.png", black_png()), ("犬/é%d.jpg", GREY_JPEG)):
-            (HOME / "set" / name).parent.mkdir(parents=True)
-            for number in range(10):
-                (HOME / "set" / (name % number)).write_bytes(content)
+            for split in ("set/train", "set/test"):
+                (HOME / split / name).parent.mkdir(parents=True)
+                for number in range(10):
+                    (HOME / split / (name % number)).write_bytes(content)
         words = (
             "--data",
             "set",
@@ -244,7 +246,7 @@ class Training(Machine):
         )
         self.call("convoy", "train", *words, "--report", "отчёт.html")
         self.assertIn("犬", (HOME / "отчёт.html").read_text(encoding="utf-8"))
-        for file, name in (("set/кот/0.png", "кот"), ("set/犬/é0.jpg", "犬")):
+        for file, name in (("set/test/кот/0.png", "кот"), ("set/test/犬/é0.jpg", "犬")):
             shutil.copy(HOME / file, HOME / "图")
             self.assertIn(name, self.call("convoy", "predict", "model", "图"))
             # Both libraries report this by a long jump.
