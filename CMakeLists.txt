@@ -7,6 +7,7 @@ option(CONVOY_BUILD_TOOLS "Build mnist_train and convoy" ${PROJECT_IS_TOP_LEVEL}
 option(CONVOY_BUILD_C "Build convoy::c, the C API's shared library" ${PROJECT_IS_TOP_LEVEL})
 option(CONVOY_BUILD_TESTS "Build the tests" OFF)
 option(CONVOY_BUILD_BENCHMARKS "Build the benchmark programs" OFF)
+option(CONVOY_WITH_ONEDNN "Link oneDNN, whose convolutions can then be asked for" ON)
 option(CONVOY_WARNINGS_AS_ERRORS "Fail on a compiler warning" OFF)
 
 if(PROJECT_IS_TOP_LEVEL)

@@ -94,7 +94,9 @@ void check_pixels(const DataContract& contract, const DataView& data) {
 }  // namespace
 
 bool all_finite(std::span<const float> values) {
-  return std::all_of(values.begin(), values.end(), [](float v) { return std::isfinite(v); });
+  int faults = 0;  // With no early exit, the loop becomes vector code.
+  for (const float value : values) faults |= std::isfinite(value) ? 0 : 1;
+  return faults == 0;
 }
 
 CheckedData::CheckedData(const DataContract& contract, const ArrayView& inputs) {

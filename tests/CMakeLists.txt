@@ -15,6 +15,7 @@ function(convoy_add_test target)
   convoy_set_options(${target})
   set_target_properties(${target} PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/tests)
   target_link_libraries(${target} PRIVATE ${arg_LIBRARIES} test_support GTest::gmock_main)
+  target_compile_definitions(${target} PRIVATE CONVOY_WITH_ONEDNN=$<BOOL:${CONVOY_WITH_ONEDNN}>)
   if(NOT MSVC)
     # Optimising test code costs more time in the compiler than it saves.
     target_compile_options(${target} PRIVATE -O0)

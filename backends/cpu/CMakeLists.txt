@@ -1,37 +1,54 @@
-find_package(OneDNN 2.6 REQUIRED)
 find_package(hwy 1.0 REQUIRED)
+
+if(CONVOY_WITH_ONEDNN)
+  find_package(OneDNN 2.6 REQUIRED)
+  set(onednn_sources onednn/convolution.cpp onednn/implementations.cpp onednn/runtime.cpp)
+  set(onednn_libraries OneDNN::OneDNN ${CMAKE_DL_LIBS})
+else()
+  set(onednn_sources onednn/absent.cpp)
+endif()
 
 convoy_add_component(convoy_cpu OF convoy
   SOURCES
     backend.cpp
-    batch_norm.cpp
-    dense.cpp
-    depthwise.cpp
-    executor.cpp
-    folding.cpp
+    buffer.cpp
+    by_sample.cpp
     fused/layout.cpp
     fused/stage.cpp
+    inference_runner.cpp
+    layerwise/affine.cpp
+    layerwise/arena.cpp
+    layerwise/bfloat16.cpp
+    layerwise/depthwise.cpp
+    layerwise/elementwise.cpp
+    layerwise/gemm_convolution.cpp
+    layerwise/inference.cpp
+    layerwise/linear.cpp
+    layerwise/network.cpp
+    layerwise/op.cpp
+    layerwise/pooling.cpp
+    layerwise/simd/kernels.cpp
+    layerwise/sliding.cpp
+    layerwise/stage_op.cpp
+    layerwise/team.cpp
+    layerwise/training.cpp
+    layerwise/winograd.cpp
     loss.cpp
-    memory.cpp
-    onednn/convolution.cpp
-    onednn/implementations.cpp
-    onednn/runtime.cpp
     optimizer.cpp
-    pipeline.cpp
     plain_stages.cpp
+    processor.cpp
     program.cpp
     random_stages.cpp
     shared_network.cpp
     simd/kernels.cpp
     stage_choice.cpp
     thread_pool.cpp
-    tiled/layout.cpp
-    tiled/stage.cpp
-    worker.cpp
-  LIBRARIES OneDNN::OneDNN hwy::hwy Threads::Threads ${CMAKE_DL_LIBS})
+    ${onednn_sources}
+  LIBRARIES hwy::hwy Threads::Threads ${onednn_libraries})
 
-# Highway includes this file again for each instruction set.
-set_source_files_properties(simd/kernels.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
+# Highway includes the first two again for each instruction set, and the third silences warnings.
+set_source_files_properties(simd/kernels.cpp layerwise/simd/kernels.cpp layerwise/bfloat16.cpp
+  PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(WIN32)
   # The macros of <windows.h> must not reach the other files.
   set_source_files_properties(onednn/runtime.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)

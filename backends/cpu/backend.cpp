@@ -2,35 +2,22 @@
 
 #include <fmt/format.h>
 
-#include <fstream>
-
+#include "backends/cpu/layerwise/gemm.h"
 #include "backends/cpu/onednn/runtime.h"
+#include "backends/cpu/processor.h"
 #include "backends/cpu/simd/kernels.h"
-
-#if defined(_WIN32) && defined(_M_X64)
-#include <intrin.h>
-#endif
 
 namespace convoy::cpu {
 namespace {
 
-std::string processor_name() {
-#if defined(_WIN32) && defined(_M_X64)
-  int brand[13] = {};
-  for (int part = 0; part < 3; ++part)
-    __cpuid(brand + 4 * part, static_cast<int>(0x80000002) + part);
-  const std::string name = reinterpret_cast<const char*>(brand);
-  if (!name.empty()) return name.substr(0, name.find_last_not_of(' ') + 1);
-#endif
-  std::ifstream info("/proc/cpuinfo");
-  for (std::string line; std::getline(info, line);) {
-    const std::size_t colon = line.find(": ");
-    if (line.starts_with("model name") && colon != std::string::npos) return line.substr(colon + 2);
-  }
-  // An arm64 kernel names no processor, but a board such as a Jetson names itself.
-  std::string board;
-  std::getline(std::ifstream("/proc/device-tree/model"), board, '\0');
-  return board.empty() ? "CPU" : board;
+std::string kernels_text(const BackendOptions& options) {
+  const std::string source =
+      options.cpu_kernels == CpuKernels::onednn ? "oneDNN " + onednn_version() : "fused kernels";
+  const layerwise::GemmKernels* bfloat16 = options.fast_math ? layerwise::bfloat16_gemm() : nullptr;
+  return fmt::format("{}, {}{}", source, simd().instruction_set,
+                     bfloat16 != nullptr ? fmt::format(", {} for large layers", bfloat16->name)
+                     : options.fast_math ? ", staying in float32: the processor has no bfloat16"
+                                         : "");
 }
 
 class CpuBackend : public Backend {
@@ -39,12 +26,7 @@ class CpuBackend : public Backend {
 
   Diagnosis discover(const BackendOptions& options) override {
     static const std::string processor = processor_name();
-    return {{{.name = processor,
-              .kernels =
-                  fmt::format("oneDNN {}{}, {}", onednn_version(),
-                              options.cpu_kernels == CpuKernels::onednn ? "" : " + fused kernels",
-                              simd().instruction_set),
-              .threads = options.threads}}};
+    return {{{.name = processor, .kernels = kernels_text(options), .threads = options.threads}}};
   }
 
   std::unique_ptr<Program> compile(const Graph& graph, const Device& /*device*/,

@@ -16,13 +16,8 @@ constexpr std::size_t run_floats = 8 * widest_vector;
 // A norm is summed in this many pieces of each weight, whatever the number of threads.
 constexpr std::size_t norm_pieces = 64;
 
-struct IndexRange {
-  std::size_t begin;
-  std::size_t end;
-};
-
 // Each thread takes a part of every weight, and so mostly the part that it will repack.
-IndexRange range_of(const ParameterSlot& slot, Part part) {
+Range range_of(const ParameterSlot& slot, Part part) {
   const std::size_t size = slot.size();
   const std::size_t runs = divide_up(size, run_floats);
   return {slot.offset + std::min(part.begin(runs) * run_floats, size),
@@ -63,7 +58,7 @@ void Updater::write_buffers(const std::vector<std::vector<float>>& buffers) {
 void Updater::sum(GradientParts parts, std::size_t threads, std::span<float> result) {
   pool_.run(threads, [&](Part part) {
     for (const ParameterSlot& slot : slots_) {
-      const IndexRange range = range_of(slot, part);
+      const Range range = range_of(slot, part);
       if (slot.role == SlotRole::frozen) {
         std::fill(result.data() + range.begin, result.data() + range.end, 0.0F);
       } else {
@@ -88,7 +83,7 @@ void Updater::update(GradientParts parts, std::size_t threads, std::int64_t step
   pool_.run(threads, [&](Part part) {
     for (std::size_t index = 0; index < slots_.size(); ++index) {
       const ParameterSlot& slot = slots_[index];
-      const IndexRange range = range_of(slot, part);
+      const Range range = range_of(slot, part);
       if (slot.role == SlotRole::trained) {
         simd().sum_and_update(by_norm ? GradientParts(&summed, 1) : parts, range.begin, range.end,
                               {settings_, parameters, buffer(0), buffer(1), step_size, decay,
@@ -111,7 +106,7 @@ std::vector<float> Updater::clip_by_norm(GradientParts parts, std::size_t thread
     for (std::size_t index = 0; index < slots_.size(); ++index) {
       if (slots_[index].role != SlotRole::trained) continue;
       for (std::size_t piece = part.begin(norm_pieces); piece < part.end(norm_pieces); ++piece) {
-        const IndexRange range = range_of(slots_[index], {piece, norm_pieces});
+        const Range range = range_of(slots_[index], {piece, norm_pieces});
         if (range.begin == range.end) continue;
         simd().sum(parts, range.begin, range.end, summed);
         squares[index * norm_pieces + piece] =

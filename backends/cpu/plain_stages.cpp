@@ -56,70 +56,6 @@ class ActivationRunner : public StageRunner {
   ActivationFunction function_;
 };
 
-class AddRunner : public StageRunner {
- public:
-  explicit AddRunner(ActivationFunction activation) : activation_(activation) {}
-
-  void forward(const Forward& pass) override {
-    simd().add_pair(pass.output.size(), pass.inputs[0].data, pass.inputs[1].data, activation_,
-                    pass.output.data);
-  }
-  void backward(const Backward& pass) override {
-    for (float* result : pass.input_gradients) {
-      if (result == nullptr) continue;
-      simd().activate_backward(activation_, pass.output.size(), pass.output.data,
-                               pass.output_gradient, result);
-    }
-  }
-
- private:
-  ActivationFunction activation_;
-};
-
-class MultiplyRunner : public StageRunner {
- public:
-  void forward(const Forward& pass) override {
-    for_each_run(pass, [&](std::size_t count, std::size_t place, const Places& from) {
-      simd().multiply_pair(count, pass.inputs[0].data + from[0], pass.inputs[1].data + from[1],
-                           pass.output.data + place);
-    });
-  }
-  void backward(const Backward& pass) override {
-    for (const std::size_t input : {0, 1}) {
-      float* result = pass.input_gradients[input];
-      if (result == nullptr) continue;
-      const bool repeated = pass.inputs[input].size() < pass.output.size();
-      if (repeated) std::fill_n(result, pass.inputs[input].size(), 0.0F);
-      for_each_run(pass, [&](std::size_t count, std::size_t place, const Places& from) {
-        float* terms = repeated ? terms_.reserve(count) : result + place;
-        simd().multiply_pair(count, pass.output_gradient + place,
-                             pass.inputs[1 - input].data + from[1 - input], terms);
-        if (repeated) simd().add(count, terms, result + from[input]);
-      });
-    }
-  }
-
- private:
-  using Places = std::array<std::size_t, 2>;
-
-  // Gives the length of each run in which neither input repeats, and its place in the output and
-  // in both inputs.
-  template <class Visit>
-  static void for_each_run(const Forward& pass, const Visit& visit) {
-    const Places sizes{pass.inputs[0].sample_size(), pass.inputs[1].sample_size()};
-    const auto [run, size] = std::minmax(sizes[0], sizes[1]);
-    for (std::size_t sample = 0; sample < pass.samples; ++sample) {
-      for (std::size_t place = sample * size; place < (sample + 1) * size; place += run) {
-        visit(run, place,
-              Places{sizes[0] == size ? place : sample * run,
-                     sizes[1] == size ? place : sample * run});
-      }
-    }
-  }
-
-  Buffer<float> terms_;
-};
-
 class RescaleRunner : public StageRunner {
  public:
   // The coefficients are repeated, so that an image of few channels still fills the vectors.
@@ -228,8 +164,6 @@ std::unique_ptr<Stage> make_plain(const plan::FusedOp& op) {
   if (const auto* padding = node.as<engine::op::ZeroPad>()) {
     return simple_stage<ZeroPadRunner>("copy", padding->window);
   }
-  if (node.is<engine::op::Add>()) return simple_stage<AddRunner>("vector sum", op.activation);
-  if (node.is<engine::op::Multiply>()) return simple_stage<MultiplyRunner>("vector product");
   return simple_stage<ReferenceRunner>("reference kernel", reference::FloatKernel(node));
 }
 

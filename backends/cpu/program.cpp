@@ -1,15 +1,12 @@
-// Every part of a step is shared among the threads: repack the weights; take a slice of the batch
-// through the whole network, into a gradient buffer for each worker; sum and update a slice of the
-// parameters.
-
 #include <algorithm>
 #include <optional>
 
 #include "backends/cpu/backend.h"
-#include "backends/cpu/executor.h"
-#include "backends/cpu/folding.h"
+#include "backends/cpu/by_sample.h"
+#include "backends/cpu/inference_runner.h"
+#include "backends/cpu/layerwise/training.h"
 #include "backends/cpu/optimizer.h"
-#include "backends/cpu/simd/kernels.h"
+#include "backends/cpu/processor.h"
 
 namespace convoy::cpu {
 namespace {
@@ -21,7 +18,9 @@ class CpuProgram : public Program {
         options_(options),
         parameters_{Buffer<float>(parameter_count_)},
         updater_(graph_, pool_) {
-    simd();  // Refuses a bad CONVOY_SIMD now, rather than at the first step.
+    // A bad CONVOY_SIMD or CONVOY_L2_KIB is refused now, rather than at the first step.
+    instruction_set();
+    cache_floats();
   }
 
   std::vector<float> read_parameters() override {
@@ -71,50 +70,41 @@ class CpuProgram : public Program {
   }
 
   Totals evaluate(const BoundData& data, std::size_t first, std::size_t count) override {
-    return inference_executor(count).evaluate(data.view, first, count);
+    return inference().evaluate(data.view, {first, first + count});
   }
 
   void predict(const BoundData& data, std::span<float> result) override {
-    inference_executor(data.view.count).predict(data.view, result);
+    inference().predict(data.view, result);
   }
 
   std::string explain() override {
-    return executor().explain() +
-           (differs_outside_training_ ? "Outside training: " + inference().executor.explain() : "");
+    return executor().explain() + "Outside training:\n" + inference().explain();
   }
 
   double host_bytes_for_step(std::size_t samples) override {
-    // The optimizer's buffers, and a summed gradient or the folded weights.
+    // The optimizer's buffers, and a summed gradient or the weights packed for inference.
     const std::size_t floats = (graph_.optimizer_buffers + 1) * parameter_count_;
     // oneDNN generates each layer's code on first use, and crashes if there is no room for it.
-    const std::size_t code = graph_.nodes.size() << 20;
+    const std::size_t code =
+        options_.cpu_kernels == CpuKernels::onednn ? graph_.nodes.size() << 20 : 0;
     return executor().training_bytes(samples) + static_cast<double>(floats * sizeof(float) + code);
   }
 
  private:
-  struct Inference {
-    Inference(const engine::TypedGraph& source, const BackendOptions& options, ThreadPool& pool)
-        : folded(source), executor(folded.graph, options, parameters, pool) {}
-
-    plan::InferenceGraph folded;
-    Parameters parameters;
-    std::uint64_t source_version = 0;
-    Executor executor;
-  };
-
   // Each is made when first needed, so that a model that only predicts packs no kernel for
   // training.
   Executor& executor() {
-    return executor_ ? *executor_ : executor_.emplace(graph_, options_, parameters_, pool_);
+    if (!executor_) executor_ = make_by_sample_executor(graph_, options_, parameters_, pool_);
+    if (!executor_) executor_ = layerwise::make_executor(graph_, options_, parameters_, pool_);
+    return *executor_;
   }
-  Inference& inference() {
-    return inference_ ? *inference_
-                      : *(inference_ = std::make_unique<Inference>(graph_, options_, pool_));
+  InferenceRunner& inference() {
+    return inference_ ? *inference_ : inference_.emplace(graph_, options_, parameters_, pool_);
   }
 
   // The threads that computed the gradient, since it lies in their caches.
   std::size_t update_threads() const {
-    return executor_ ? std::max<std::size_t>(executor_->gradient_parts().size(), 1) : 1;
+    return executor_ ? std::max<std::size_t>(executor_->threads_used(), 1) : 1;
   }
 
   void update(GradientParts parts, std::int64_t step, float learning_rate) {
@@ -122,32 +112,14 @@ class CpuProgram : public Program {
     ++parameters_.version;
   }
 
-  Executor& inference_executor(std::size_t samples) {
-    if (!differs_outside_training_) return executor();
-    Inference& inference = this->inference();
-    if (inference.source_version != parameters_.version) {
-      float* folded = inference.parameters.values.reserve(parameter_count_);
-      pool_.run(inference.executor.inference_workers(samples), [&](Part part) {
-        fold_parameters(inference.folded, parameters_.values.data(), part, folded);
-      });
-      inference.parameters.note_all_changed();
-      inference.source_version = parameters_.version;
-    }
-    return inference.executor;
-  }
-
   ThreadPool pool_;
   const engine::TypedGraph graph_;
   const BackendOptions options_;
   const std::size_t parameter_count_ = graph_.parameter_count;
-  const bool differs_outside_training_ =
-      std::ranges::any_of(graph_.nodes, [](const engine::TypedNode& node) {
-        return node.is_random() || node.is<engine::op::BatchNorm>();
-      });
   Parameters parameters_;
-  std::optional<Executor> executor_;
+  std::unique_ptr<Executor> executor_;
   Updater updater_;
-  std::unique_ptr<Inference> inference_;
+  std::optional<InferenceRunner> inference_;
 };
 
 }  // namespace

@@ -1,53 +1,43 @@
 #include "backends/cpu/shared_network.h"
 
 #include "backends/cpu/float_mode.h"
-#include "backends/cpu/folding.h"
-#include "backends/cpu/onednn/runtime.h"
-#include "backends/cpu/worker.h"
+#include "backends/cpu/layerwise/inference.h"
 
 namespace convoy::cpu {
 
-struct SharedNetwork::State {
-  State(const plan::InferenceGraph& inference, std::span<const float> trained, CpuKernels kernels)
-      : pipeline(inference.graph, kernels), parameters{Buffer<float>(trained.size())} {
-    fold_parameters(inference, trained.data(), {}, parameters.values.data());
-    for (const PipelineStage& placed : pipeline.stages) {
-      placed.stage->pack(parameters.values.data(), {});
-    }
-  }
-
-  Pipeline pipeline;
-  Parameters parameters;
+struct SharedNetwork::State : layerwise::Inference {
+  using Inference::Inference;
 };
 
-struct SharedNetwork::Workspace::State : Worker {
-  using Worker::Worker;
+struct SharedNetwork::Workspace::State {
+  layerwise::Context context;
+  layerwise::Inference::Tensors tensors{};
 };
 
 SharedNetwork::SharedNetwork(const Graph& graph, std::span<const float> parameters,
-                             const BackendOptions& options) {
+                             const BackendOptions& options)
+    : state_(std::make_unique<State>(engine::TypedGraph(graph, "the cpu backend"), options)) {
   const KernelFloatMode float_mode;
-  const SingleThreadedOneDnn single_threaded;
-  const plan::InferenceGraph inference(engine::TypedGraph(graph, "the cpu backend"));
-  state_ = std::make_unique<State>(inference, parameters, options.cpu_kernels);
+  layerwise::Context context = state_->network().make_context(nullptr);
+  state_->network().load({nullptr, {&context, 1}}, parameters.data(), true);
 }
 
 SharedNetwork::~SharedNetwork() = default;
 
-SharedNetwork::Workspace::Workspace(const SharedNetwork& network) {
-  const SingleThreadedOneDnn single_threaded;
-  state_ = std::make_unique<State>(network.state_->pipeline, network.state_->parameters);
-}
+SharedNetwork::Workspace::Workspace(const SharedNetwork& network)
+    : state_(std::make_unique<State>(State{network.state_->network().make_context(nullptr)})) {}
 
 SharedNetwork::Workspace::~Workspace() = default;
 
 void SharedNetwork::predict(Workspace& workspace, const DataView& data,
                             std::span<float> result) const {
   const KernelFloatMode float_mode;
-  const SingleThreadedOneDnn single_threaded;
-  const std::size_t width = state_->pipeline.tensors.back().size();
-  for (std::uint32_t sample = 0; sample < data.count; ++sample) {
-    workspace.state_->predict(data, {&sample, 1}, &result[sample * width]);
+  // One at a time, so that a workspace's size does not depend on the calls.
+  for (std::size_t sample = 0; sample < data.count; ++sample) {
+    state_->run({nullptr, {&workspace.state_->context, 1}}, workspace.state_->tensors, data,
+                {sample, sample + 1}, [&](std::size_t, std::span<const float> outputs) {
+                  std::ranges::copy(outputs, &result[sample * outputs.size()]);
+                });
   }
 }
 

@@ -1,13 +1,11 @@
 #pragma once
 
-// A stage runs one of the plan's fused operations on the CPU. Between stages every tensor is plain
-// NHWC; inside one, any layout goes.
-//
-// Each worker thread takes a "slice" of the batch, and runs it in "chunks" that fit the cache. A
-// "phase" is a run of stages between two points where BatchNorm needs the whole batch.
+// A stage runs one of the plan's fused operations on a "chunk" of whole samples, on one thread.
+// Between stages every tensor is plain NHWC; inside one, any layout goes.
 
 #include <cstddef>
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -30,13 +28,11 @@ struct Forward {
   std::span<const plan::View<const float>> inputs{};
   plan::View<float> output{};
   bool training = false;  ///< True if a backward pass will follow, so what it needs must be kept.
-  /// Before a BatchNorm, all chunks run forward before any runs backward, so a stage must keep what
-  /// it needs for each. This is then the chunk's number. Empty if the backward pass follows at
-  /// once.
+  /// In the layer-wise schedule all chunks run forward before any runs backward, so a stage must
+  /// keep what it needs for each. This is then the chunk's number.
   std::optional<std::size_t> kept_chunk{};
   std::size_t first_place = 0;  ///< Of the chunk's first sample, in the batch.
   std::int64_t step = 0;
-  double* sums = nullptr;  ///< This worker's part of what the phase sums over the batch.
 
   const float* input() const { return inputs[0].data; }
 };
@@ -47,18 +43,8 @@ struct Backward : Forward {
   /// One for each input, to be overwritten. Null where nothing needs it.
   std::span<float* const> input_gradients{};
   float* gradients = nullptr;  ///< The parameters': the whole flat buffer, to be added to.
-  bool accumulates = false;    ///< Add to the input's gradient instead. See `can_accumulate`.
 
   float* input_gradient() const { return input_gradients[0]; }
-};
-
-/// What all workers summed in one phase.
-struct BatchSums {
-  std::span<const double> sums;
-  std::size_t samples = 0;
-  double share = 1;  ///< Those samples' part of the whole batch.
-  const float* parameters = nullptr;
-  float* gradients = nullptr;  ///< One worker's, to be added to.
 };
 
 /// What a forward pass keeps for the backward pass, for each chunk that awaits one.
@@ -93,12 +79,6 @@ class Stage {
   /// Does one thread's part of repacking the weights, after they have changed.
   virtual void pack(const float* /*parameters*/, Part /*part*/) {}
   virtual std::unique_ptr<StageRunner> make_runner() const = 0;
-  /// Whether it has one input, and can add to that input's gradient as well as overwrite it.
-  virtual bool can_accumulate() const { return false; }
-
-  // For a stage that ends a phase, in either direction.
-  virtual std::size_t sum_count() const { return 0; }
-  virtual void take_sums(const BatchSums& /*batch*/) {}
 };
 
 /// A stage whose workers share nothing: each runner is made from the `settings`.
@@ -126,29 +106,14 @@ struct LinearLayer {
   std::optional<engine::Window> pool;
   bool gives_input_gradient = false;
   bool frozen = false;
-  bool normalised = false;  ///< A BatchNorm reads it, so its output's gradient has no zeros.
   /// A later ReLU's mask or pooling's winner would change if rounding turned a 0 into a small value
   /// or broke a tie, as the 4x4 Winograd kernel's does.
   bool needs_exact_zeros = true;
 };
 
-/// In training a BatchNorm is two stages, and the workers wait for each other between them.
-struct BatchNormStages {
-  /// Sums the values and their squares, for the batch's mean and variance. It writes no tensor.
-  std::unique_ptr<Stage> measure;
-  std::unique_ptr<Stage> normalise;
-};
-
-/// A BatchNorm that uses its moving statistics has nothing to `measure`.
-BatchNormStages make_batch_norm(const plan::FusedOp& op);
-
 /// Any pooling must be one that `halves`.
 std::unique_ptr<Stage> make_fused(const LinearLayer& layer, std::size_t chunk_samples);
-/// For a layer that `suits_tiles`.
-std::unique_ptr<Stage> make_tiled(const LinearLayer& layer, std::size_t chunk_samples);
 std::unique_ptr<Stage> make_onednn_convolution(const LinearLayer& layer);
-std::unique_ptr<Stage> make_dense(const LinearLayer& layer);
-std::unique_ptr<Stage> make_depthwise(const LinearLayer& layer);
 std::unique_ptr<Stage> make_random(const engine::TypedNode& node);
 /// For any other operation. One with no kernel here falls back on the reference's.
 std::unique_ptr<Stage> make_plain(const plan::FusedOp& op);

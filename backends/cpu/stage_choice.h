@@ -1,6 +1,6 @@
 #pragma once
 
-// Which fusions the CPU has, and which kernels run a convolution or dense layer.
+// Which fusions the stages have, and which kernels suit a convolution or dense layer.
 
 #include <convoy/backend.h>
 
@@ -10,12 +10,19 @@
 
 namespace convoy::cpu {
 
-plan::CanFuse cpu_fusions(CpuKernels kernels);
+bool stage_can_fuse(const plan::FusedOp& fused, const engine::TypedNode& next);
 
-std::unique_ptr<Stage> make_linear(const plan::Plan& plan, const plan::FusedOp& op,
-                                   CpuKernels kernels, std::size_t chunk_samples);
+LinearLayer linear_layer(const plan::Plan& plan, const plan::FusedOp& op);
 
-/// Whether a convolution or dense layer gets the fused, tiled or depthwise kernels.
-bool uses_own_kernels(const plan::Plan& plan, const plan::FusedOp& op, CpuKernels kernels);
+bool uses_onednn(const engine::TypedNode& node, const BackendOptions& options);
+/// Whether the fused kernels' 32-bit offsets can reach all of the layer.
+bool fused_kernels_fit(const engine::TypedNode& node);
+/// Whether F(2x2, 3x3) applies, and saves more than its transforms cost.
+bool suits_winograd(const LinearLayer& layer);
+/// The same for F(4x4, 3x3).
+bool suits_large_tiles(const LinearLayer& layer);
+
+std::unique_ptr<Stage> make_linear(const engine::TypedNode& node, const LinearLayer& layer,
+                                   const BackendOptions& options, std::size_t chunk_samples);
 
 }  // namespace convoy::cpu

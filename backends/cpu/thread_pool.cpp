@@ -9,7 +9,6 @@
 #include <utility>
 
 #include "backends/cpu/float_mode.h"
-#include "backends/cpu/onednn/runtime.h"
 
 #ifndef _WIN32
 #include <pthread.h>
@@ -78,7 +77,6 @@ void ThreadPool::start_thread() {
   try {
     helper->thread = std::thread([this, index, &self = *helper] {
       const KernelFloatMode float_mode;
-      const SingleThreadedOneDnn single_threaded;
       while (self.order.value != quit) {
         self.order.wait_until([](int order) { return order != idle; });
         run_unless_taken(self, index);
@@ -91,11 +89,10 @@ void ThreadPool::start_thread() {
   threads_.push_back(std::move(helper));
 }
 
-void ThreadPool::run(std::size_t parts, const Task& task) {
+void ThreadPool::run_task(std::size_t parts, const std::function<void(Part)>& task) {
   if (parts > 1) forget_threads_lost_in_fork();
   while (threads_.size() + 1 < parts) start_thread();
   const KernelFloatMode float_mode;
-  const SingleThreadedOneDnn single_threaded;
   if (parts == 1) return task({0, 1});
 
   task_ = &task;

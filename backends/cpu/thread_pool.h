@@ -17,16 +17,17 @@ namespace convoy::cpu {
 /// The only threads that the CPU backend has. They start when first needed and sleep when idle.
 class ThreadPool {
  public:
-  using Task = std::function<void(Part)>;
-
   ThreadPool() = default;
   ThreadPool(const ThreadPool&) = delete;
   ThreadPool& operator=(const ThreadPool&) = delete;
   ~ThreadPool();
 
   /// Runs every part, part 0 on the calling thread, and rethrows the first failure. Tasks run with
-  /// denormals flushed and oneDNN on one thread, and must not care which thread runs them.
-  void run(std::size_t parts, const Task& task);
+  /// denormals flushed, and must not care which thread runs them.
+  template <class Task>
+  void run(std::size_t parts, const Task& task) {
+    run_task(parts, std::cref(task));  // A reference needs no allocation.
+  }
 
  private:
   /// A number that one thread can wait on: spinning, then yielding, then asleep.
@@ -50,6 +51,7 @@ class ThreadPool {
     std::thread thread;
   };
 
+  void run_task(std::size_t parts, const std::function<void(Part)>& task);
   void forget_threads_lost_in_fork();
   void start_thread();
   void run_unless_taken(Thread& helper, std::size_t index);
@@ -57,7 +59,7 @@ class ThreadPool {
 
   std::vector<std::unique_ptr<Thread>> threads_;  // Thread 0 has part 1.
   int forks_ = 0;  // How many this process had been through when they started.
-  const Task* task_ = nullptr;
+  const std::function<void(Part)>* task_ = nullptr;
   std::vector<std::exception_ptr> failures_;  // One for each part.
   Signal unfinished_;
 };

@@ -24,7 +24,7 @@ std::vector<bool> find_gradients(const TypedGraph& graph) {
 }
 
 // Whether `next` keeps its meaning as a part of `fused`.
-bool is_right_to_fuse(const FusedOp& fused, const TypedNode& next) {
+bool is_right_to_fuse(const FusedOp& fused, const TypedNode& next, bool recomputes) {
   const bool activated = fused.activation.kind != ActivationFunction::linear;
   if (next.is<op::Add>()) return !fused.adds && !fused.pool && !activated;
   if (next.is<op::MaxPool>()) {
@@ -33,14 +33,14 @@ bool is_right_to_fuse(const FusedOp& fused, const TypedNode& next) {
   const auto* activate = next.as<op::Activate>();
   if (activate == nullptr || activated) return false;
   // The activation's input is never stored.
-  return !fused.has_backward ||
+  return !fused.has_backward || recomputes ||
          engine::activation_rows[activate->function.kind].has(engine::gradient_from_output);
 }
 
 // Fuses as many nodes as it can, from `first` on. The result's `inputs` are numbers of nodes, which
 // the caller turns into numbers of tensors.
 FusedOp fuse_from(const Plan& plan, std::size_t first, const std::vector<bool>& has_gradient,
-                  const CanFuse& can_fuse) {
+                  const CanFuse& can_fuse, bool recomputes) {
   const TypedNode& node = plan.graph.nodes[first];
   FusedOp fused{.node = node,
                 .first_node = first,
@@ -49,7 +49,7 @@ FusedOp fuse_from(const Plan& plan, std::size_t first, const std::vector<bool>& 
                 .inputs = node.inputs,
                 .has_backward = has_gradient[first]};
   while (const TypedNode* next = plan.sole_reader(fused.last_node)) {
-    if (!is_right_to_fuse(fused, *next) || !can_fuse(fused, *next)) break;
+    if (!is_right_to_fuse(fused, *next, recomputes) || !can_fuse(fused, *next)) break;
     if (const auto* pool = next->as<op::MaxPool>()) fused.pool = pool->window;
     if (const auto* activate = next->as<op::Activate>()) fused.activation = activate->function;
     if (next->is<op::Add>()) {
@@ -78,7 +78,7 @@ void assign_buffers(Plan& plan) {
 
 }  // namespace
 
-Plan::Plan(TypedGraph source, const CanFuse& can_fuse)
+Plan::Plan(TypedGraph source, const CanFuse& can_fuse, bool recomputes)
     : graph(fold_padding(std::move(source))),
       readers(graph.nodes.size()),
       tensors{{graph.nodes.front().shape}} {
@@ -94,7 +94,7 @@ Plan::Plan(TypedGraph source, const CanFuse& can_fuse)
       tensor_of[index] = tensor_of[node.inputs[0]];
       continue;
     }
-    FusedOp& fused = ops.emplace_back(fuse_from(*this, index, has_gradient, can_fuse));
+    FusedOp& fused = ops.emplace_back(fuse_from(*this, index, has_gradient, can_fuse, recomputes));
     for (std::size_t& input : fused.inputs) input = tensor_of[input];
     index = fused.last_node;
     tensor_of[index] = tensors.size();

@@ -46,7 +46,8 @@ using CanFuse = std::function<bool(const FusedOp& op, const engine::TypedNode& n
 /// Depends on the graph and the backend's fusions alone, never on timing.
 struct Plan {
   /// For inference, give it the graph of an InferenceGraph.
-  Plan(engine::TypedGraph source, const CanFuse& can_fuse);
+  /// A backend that `recomputes` a fused activation's input in the backward pass may fuse any.
+  Plan(engine::TypedGraph source, const CanFuse& can_fuse, bool recomputes = false);
 
   /// The node that reads this one, if that is the next and no other does. Otherwise null.
   const engine::TypedNode* sole_reader(std::size_t node) const;

@@ -17,7 +17,7 @@ struct Device {
   std::string backend{};  ///< As a device is asked for: "cpu", "reference", ...
   int index = 0;          ///< The N of "backend:N".
   std::string name{};     ///< The processor or card.
-  std::string kernels{};  ///< What does the arithmetic: "oneDNN 2.6.3, AVX2".
+  std::string kernels{};  ///< What does the arithmetic: "fused kernels, AVX2".
   bool is_gpu = false;
   int threads = 1;                     ///< Host threads that compute.
   std::vector<std::string> details{};  ///< Lines of proof, such as library versions and paths.
@@ -60,8 +60,8 @@ struct Diagnosis {
 };
 
 enum class CpuKernels {
-  automatic,  ///< Convoy's fused kernels where they win, and oneDNN's elsewhere.
-  onednn,     ///< oneDNN for every convolution, and a plain matrix product for dense layers.
+  automatic,  ///< Convoy's own.
+  onednn,     ///< oneDNN for each convolution that is not depthwise.
 };
 
 enum class GpuKernels {

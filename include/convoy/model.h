@@ -34,7 +34,8 @@ struct ModelOptions {
   std::optional<float> input_scale{};
   Optimizer optimizer = Adam{};
   GpuSearchOptions gpu_search{};
-  /// Lets a GPU use TF32 and any algorithm, chosen by timing. Runs then differ in their last bits.
+  /// Lets a CPU multiply in bfloat16, and a GPU use TF32 and any algorithm, chosen by timing. Runs
+  /// on a GPU then differ in their last bits.
   bool fast_math = false;
   CpuKernels cpu_kernels = CpuKernels::automatic;
   std::optional<Loss> loss{};  ///< Unset, it is sparse categorical cross-entropy.

@@ -3,6 +3,7 @@
 
 #include "backends/cpu/thread_pool.h"
 #include "tests/conformance/compare.h"
+#include "tests/support/cpu_kernels.h"
 #include "tests/support/expect_error.h"
 
 namespace convoy::test {
@@ -38,7 +39,7 @@ TEST(Cpu, EachChunkKeepsItsOwnMarksWhileItWaitsForTheBatch) {
                          {conv, MaxPool2D{}, conv, MaxPool2D{}, Dropout{0.2}, MaxPool2D{2, 1},
                           BatchNorm{}, Flatten{}, Dense{.units = 3}},
                          70});
-  for (const CpuKernels kernels : {CpuKernels::automatic, CpuKernels::onednn}) {
+  for (const CpuKernels kernels : all_cpu_kernels()) {
     expect_matches_reference(*problem.compile("cpu", {.cpu_kernels = kernels}), problem);
   }
 }

@@ -7,7 +7,7 @@ target_link_libraries(conformance_cases PUBLIC test_support)
 target_compile_options(conformance_cases PRIVATE -O0)
 
 convoy_add_test(convoy-conformance
-  SOURCES files_test.cpp fused_kernels_test.cpp gradients_test.cpp keras_steps_test.cpp
+  SOURCES fast_math_test.cpp files_test.cpp fused_kernels_test.cpp gradients_test.cpp keras_steps_test.cpp
     keras_trace_test.cpp main.cpp program_test.cpp
   LIBRARIES conformance_cases convoy_data_internal nlohmann_json::nlohmann_json
   FILTER -Conformance/AgainstReference.*)
@@ -44,3 +44,18 @@ foreach(name IN LISTS other_instruction_sets)
     COMMAND convoy-conformance --device cpu --gtest_filter=*/cpu_3_threads)
   set_tests_properties(Conformance.${name} PROPERTIES ENVIRONMENT CONVOY_SIMD=${name})
 endforeach()
+
+# With a tiny cache, small cases are cut into bands and shared between threads as large ones are.
+foreach(kibibytes 1 16)
+  add_test(NAME Conformance.cache_of_${kibibytes}_KiB
+    COMMAND convoy-conformance --device cpu --gtest_filter=*/cpu_3_threads:-*FusedKernels*)
+  set_tests_properties(Conformance.cache_of_${kibibytes}_KiB PROPERTIES
+    ENVIRONMENT CONVOY_L2_KIB=${kibibytes})
+endforeach()
+
+# Naming AVX-512 rules out AMX, so this tests the other bfloat16 kernel.
+if(has_wider)
+  add_test(NAME Conformance.bfloat16_without_amx
+    COMMAND convoy-conformance --device cpu --gtest_filter=*FastMath*)
+  set_tests_properties(Conformance.bfloat16_without_amx PROPERTIES ENVIRONMENT CONVOY_SIMD=avx512)
+endif()

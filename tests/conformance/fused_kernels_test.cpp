@@ -2,7 +2,6 @@
 
 #include <gmock/gmock.h>
 
-#include "backends/cpu/onednn/runtime.h"
 #include "tests/conformance/compare.h"
 #include "tests/conformance/targets.h"
 
@@ -45,7 +44,6 @@ TEST_P(FusedKernels, TheNamedCasesReachEveryKindOfStage) {
         "reference kernel"}) {
     EXPECT_THAT(plans, HasSubstr(stage));
   }
-  EXPECT_EQ(plans.find("oneDNN convolution") != std::string::npos, cpu::onednn_is_tuned);
 }
 
 TEST_P(FusedKernels, NoFurtherCaseFallsBackOnAReferenceKernel) {
@@ -116,10 +114,34 @@ TEST_P(FusedKernels, TheGradientsDensityChoosesTheWay) {
   }
 }
 
-TEST_P(FusedKernels, ALargeDenseLayerIsNotPacked) {
+TEST_P(FusedKernels, ALargeDenseLayerIsSplitByChannels) {
   const Problem problem(
       {"", {1100}, {Dense{.units = 1000, .activation = relu}, Dense{.units = 3}}, 2});
-  EXPECT_THAT(plan_after_comparing(problem), HasSubstr("blocked matrix product"));
+  EXPECT_THAT(plan_after_comparing(problem), HasSubstr("one layer at a time"));
+}
+
+TEST_P(FusedKernels, DepthwiseStripsAtEveryKernelStrideAndWidth) {
+  for (int index = 0; index < 24; ++index) {
+    const int kernel = std::array{3, 5, 2}[index % 3];
+    const DepthwiseConv2D depthwise{kernel, 1 + index / 3 % 2,
+                                    index % 4 == 0 ? Padding::valid : Padding::same};
+    const Problem problem(
+        {"",
+         {6, 5 + index, 2},
+         {Conv2D{.filters = 3 + 3 * index, .kernel = 1}, depthwise, Flatten{}, Dense{.units = 3}},
+         2});
+    EXPECT_THAT(plan_after_comparing(problem), HasSubstr("vector depthwise convolution"));
+  }
+}
+
+TEST_P(FusedKernels, WinogradOverSeveralBlocksOfChannelsAndPanelsOfFilters) {
+  const Problem problem({"",
+                         {7, 9, 2},
+                         {Conv2D{.filters = 150, .kernel = 1, .use_bias = false},
+                          Conv2D{210, 3, 1, Padding::same, Activation::linear, false}, BatchNorm{},
+                          Flatten{}, Dense{.units = 3}},
+                         2});
+  EXPECT_THAT(plan_after_comparing(problem), HasSubstr("(Conv2D): 4x4 Winograd\n"));
 }
 
 std::vector<Target> fused_targets() {

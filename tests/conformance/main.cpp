@@ -6,6 +6,7 @@
 
 #include "backends/registry.h"
 #include "tests/conformance/targets.h"
+#include "tests/support/cpu_kernels.h"
 
 namespace convoy::test {
 namespace {
@@ -65,7 +66,7 @@ std::vector<Target> chosen_targets() {
     targets.push_back({device, {.gpu_kernels = chosen_kernels}});
     if (!uses_threads(device)) continue;
     for (const int threads : {3, 16}) targets.push_back({device, {.threads = threads}});
-    if (device != "cpu") continue;
+    if (device != "cpu" || !has_onednn) continue;
     for (const int threads : {1, 3, 16}) {
       targets.push_back({device, {.threads = threads, .cpu_kernels = CpuKernels::onednn}});
     }

@@ -13,6 +13,7 @@
 #include <thread>
 
 #include "tests/models/bars.h"
+#include "tests/support/cpu_kernels.h"
 #include "tests/support/sandbox.h"
 
 namespace convoy::test {
@@ -114,7 +115,7 @@ TEST(Manners, AStormOfSignalsChangesNoBit) {
     Model model({8, 8, 1},
                 {Conv2D{.filters = 7, .kernel = 1}, Conv2D{60, 8, {1, 2}, Padding::same}, Flatten{},
                  Dense{.units = 256}, Dense{.units = 2}},
-                {.device = "cpu", .threads = 1, .cpu_kernels = CpuKernels::onednn});
+                {.device = "cpu", .threads = 1, .cpu_kernels = all_cpu_kernels().back()});
     model.fit(data.samples(), {.epochs = 4});
     return model.weights();
   };

@@ -8,6 +8,7 @@
 #include <thread>
 
 #include "tests/models/bars.h"
+#include "tests/support/cpu_kernels.h"
 #include "tests/support/expect_error.h"
 #include "tests/support/sandbox.h"
 
@@ -48,7 +49,7 @@ TEST(Memory, ABatchThatCannotFitIsRefusedWithOneThatDoes) {
   layers.insert(layers.end(), {Dropout{}, MaxPool2D{}, GlobalAveragePool2D{}});
   const std::vector<std::uint8_t> pixels(std::size_t{400} * 32 * 32);
   const std::vector<int> labels(400);
-  for (const CpuKernels kernels : {CpuKernels::automatic, CpuKernels::onednn}) {
+  for (const CpuKernels kernels : all_cpu_kernels()) {
     Model model({32, 32, 1}, layers, {.device = "cpu", .threads = 1, .cpu_kernels = kernels});
     const LittleMemory limit(120e6);
     std::string message;

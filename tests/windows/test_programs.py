@@ -66,7 +66,7 @@ class FirstRun(Mirrored):
         accuracy = run["epochs"][-1]["test_accuracy"]
         print(f"\n{accuracy:.2%} with {run['kernels']}")
         self.assertGreaterEqual(accuracy, 0.98)
-        self.assertIn("oneDNN", run["kernels"])
+        self.assertIn("fused kernels", run["kernels"])
         self.assertEqual(len(list((cache() / "mnist").iterdir())), 4)
         words = (
             "модель 模型.safetensors",

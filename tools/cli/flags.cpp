@@ -37,11 +37,11 @@ void add_kernel_flags(CLI::App& app, ModelOptions& model) {
     model.cpu_kernels = name == "onednn" ? CpuKernels::onednn : CpuKernels::automatic;
   };
   app.add_option_function<std::string>("--cpu-kernels", choose_kernels,
-                                       "onednn turns the fused kernels off [auto]")
+                                       "onednn gives the convolutions to oneDNN [auto]")
       ->check(CLI::IsMember({"auto", "onednn"}));
   add_gpu_kernels_flag(app, model.gpu_kernels);
   app.add_flag("--fast-math", model.fast_math,
-               "On a GPU, allow TF32 and algorithms that are not repeatable");
+               "Allow bfloat16 on a CPU; TF32 and unrepeatable algorithms on a GPU");
 }
 
 void add_device_flags(CLI::App& app, Flags& flags) {

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "backends/cpu/stage_choice.h"
+
 namespace convoy::cpu {
 namespace {
 
@@ -47,31 +49,11 @@ void cut_into_segments(FusedLayout& layout, std::size_t lanes) {
 
 }  // namespace
 
-bool suits_winograd(const LinearLayer& layer) {
-  const engine::Window& window = layer.window;
-  const auto fits = [](const engine::WindowAxis& axis) {
-    return axis.window == 3 && axis.stride == 1;
-  };
-  if (!fits(window.rows) || !fits(window.columns)) return false;
-  const std::size_t rows = computed_outputs(window.rows, layer.pool.has_value(), false);
-  const std::size_t columns = computed_outputs(window.columns, layer.pool.has_value(), false);
-  // Along an axis, two outputs take four points and an odd last one takes three.
-  const std::size_t points = (2 * rows + rows % 2) * (2 * columns + columns % 2);
-  const std::size_t tiles = divide_up(rows, 2) * divide_up(columns, 2);
-  // Transforming a tile costs about this many multiplies for each channel and filter.
-  constexpr std::size_t transform_cost = 64;
-  const std::size_t channels = window.input_channels;
-  const std::size_t filters = window.output_channels;
-  // Eight for a direct output, not nine: it must win by enough to repay a larger packed kernel.
-  return points * channels * filters + tiles * transform_cost * (channels + filters) <
-         rows * columns * 8 * channels * filters;
-}
-
 FusedLayout::FusedLayout(const LinearLayer& source, std::size_t lanes, std::size_t chunk_samples)
     : layer(source),
       channels(source.window.input_channels),
       filters(source.window.output_channels),
-      padded_filters(round_up(filters, panel_vectors * lanes)),
+      padded_filters(round_up(filters, panel_vectors_for(lanes) * lanes)),
       pooled(source.pool.has_value()),
       winograd(suits_winograd(source)) {
   const engine::WindowAxis& rows = layer.window.rows;

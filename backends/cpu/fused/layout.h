@@ -14,9 +14,12 @@ namespace convoy::cpu {
 /// Offsets in floats.
 using Offsets = std::vector<std::int32_t>;
 
-/// Packed kernels are cut into panels of this many vectors of filters.
-inline constexpr std::size_t panel_vectors = 2;
-/// How many sums a kernel keeps in registers. AVX2 has sixteen, and the operands need some.
+/// Packed kernels are cut into panels of this many vectors of filters. Six rows of a panel's sums
+/// then fill three quarters of the registers, of which AVX-512 has 32.
+constexpr std::size_t panel_vectors_for(std::size_t lanes) {
+  return lanes == 16 ? 4 : 2;
+}
+/// The most vectors in a segment.
 inline constexpr std::size_t most_accumulators = 12;
 inline constexpr std::size_t winograd_points = 16;
 
@@ -72,8 +75,5 @@ struct FusedLayout {
   }
   std::size_t transposed_size() const { return segments.size() * filters * segment_width; }
 };
-
-/// Whether F(2x2, 3x3) applies and saves more than its transforms cost.
-bool suits_winograd(const LinearLayer& layer);
 
 }  // namespace convoy::cpu

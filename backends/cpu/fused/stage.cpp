@@ -55,12 +55,11 @@ class FusedStage : public Stage {
   }
 
   std::unique_ptr<StageRunner> make_runner() const override;
-  bool can_accumulate() const override { return true; }
 
   /// The share of non-zeros below which listing them beats multiplying everything.
   double most_sparse_share() const {
     // A dense layer meets each weight so few times that transposing its gradient would not pay.
-    if (layout.positions_per_sample == 1 || layout.layer.normalised) return 0;
+    if (layout.positions_per_sample == 1) return 0;
     // Roughly, in vector multiplies: listing one non-zero, and a term's own loads in each segment.
     constexpr double listing_cost = 14;
     constexpr double term_cost = 5;
@@ -114,7 +113,7 @@ class FusedRunner : public StageRunner {
     if (pass.input_gradient() != nullptr) {
       const std::size_t floats = pass.samples * layout_.image_size;
       if (layout_.bordered) work.image_gradient = image_gradient_.reserve(floats);
-      if (layout_.bordered || !pass.accumulates) std::fill_n(work.image_gradient, floats, 0.0F);
+      std::fill_n(work.image_gradient, floats, 0.0F);
     }
 
     const double share =
@@ -134,8 +133,6 @@ class FusedRunner : public StageRunner {
     if (work.image_gradient == pass.input_gradient()) return;
     for_each_input_row(
         pass.samples, [&](std::size_t plain, std::size_t bordered, std::size_t count) {
-          if (pass.accumulates)
-            return simd().add(count, work.image_gradient + bordered, pass.input_gradient() + plain);
           std::copy_n(work.image_gradient + bordered, count, pass.input_gradient() + plain);
         });
   }

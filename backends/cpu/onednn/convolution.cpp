@@ -143,7 +143,7 @@ class OneDnnConvolution : public StageRunner {
         bias_gradient_(filters_) {}
 
   void forward(const Forward& pass) override {
-    reporting_failure([&] {
+    calling_onednn([&] {
       const Primitives& primitives = primitives_for(pass.samples);
       converted_input_ = convert(primitives.input, pass.input(), input_);
       const float* kernel =
@@ -160,7 +160,7 @@ class OneDnnConvolution : public StageRunner {
   }
 
   void backward(const Backward& pass) override {
-    reporting_failure([&] {
+    calling_onednn([&] {
       Primitives& primitives = primitives_for(pass.samples);
       primitives.prepare_backward();
       // The full-size output is not needed again, so its gradient takes its place.
@@ -191,7 +191,8 @@ class OneDnnConvolution : public StageRunner {
   };
 
   template <class Action>
-  static void reporting_failure(const Action& action) {
+  static void calling_onednn(const Action& action) {
+    const SingleThreadedOneDnn single_threaded;
     try {
       action();
     } catch (const dnnl::error& error) {

@@ -5,13 +5,6 @@
 
 namespace convoy::cpu {
 
-/// On arm64 oneDNN trains with a plain C++ matrix product, unless the processor has 512-bit SVE.
-#if defined(__aarch64__)
-inline constexpr bool onednn_is_tuned = false;
-#else
-inline constexpr bool onednn_is_tuned = true;
-#endif
-
 /// Of the library that was loaded: "2.6.3".
 std::string onednn_version();
 

@@ -21,14 +21,6 @@ void add(size_t count, const float* source, float* sums) {
   });
 }
 
-void add_pair(size_t count, const float* first, const float* second, ActivationFunction activation,
-              float* result) {
-  for_each_vector(0, count, [=](auto tag, size_t index) HWY_ATTR {
-    const auto total = hn::Add(hn::LoadU(tag, first + index), hn::LoadU(tag, second + index));
-    hn::StoreU(activated(tag, activation, total), tag, result + index);
-  });
-}
-
 void multiply_pair(size_t count, const float* first, const float* second, float* result) {
   for_each_vector(0, count, [=](auto tag, size_t index) HWY_ATTR {
     hn::StoreU(hn::Mul(hn::LoadU(tag, first + index), hn::LoadU(tag, second + index)), tag,
@@ -43,4 +35,35 @@ void multiply_add(size_t count, const float* first, const float* second, const f
                           hn::LoadU(tag, addend + index)),
                tag, result + index);
   });
+}
+
+// In the next two, `result` may be one of the sources.
+
+void activate(ActivationFunction function, size_t count, const float* source, float* result) {
+  if (function.kind == ActivationFunction::linear && source == result) return;
+  with_activation(function.kind, [&](auto kind) HWY_ATTR {
+    for_each_within(count, [=](size_t index, size_t room) HWY_ATTR {
+      store_within(Formulas::value({kind, function.parameter}, load_within(room, source + index)),
+                   room, result + index);
+    });
+  });
+}
+
+/// For an activation that can be fused, `source` may be the output.
+void activate_backward(ActivationFunction function, size_t count, const float* source,
+                       const float* grad, float* result) {
+  if (function.kind == ActivationFunction::linear && grad == result) return;
+  with_activation(function.kind, [&](auto kind) HWY_ATTR {
+    for_each_within(count, [=](size_t index, size_t room) HWY_ATTR {
+      store_within(Formulas::gradient({kind, function.parameter}, load_within(room, source + index),
+                                      load_within(room, grad + index)),
+                   room, result + index);
+    });
+  });
+}
+
+/// A kernel whose sums fill the registers applies a ReLU as it stores them, and leaves any other
+/// activation to this, while its results are still in the cache.
+void finish_activation(ActivationFunction function, size_t count, float* results) {
+  if (function.kind != ActivationFunction::relu) activate(function, count, results, results);
 }

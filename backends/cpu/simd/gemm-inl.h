@@ -1,8 +1,9 @@
 // Matrix multiplications (GEMMs) whose operands are found through tables of offsets, so that a
 // convolution and both of its gradients need no im2col copy. The "depth" is a GEMM's K.
 
+constexpr size_t panel_vectors = panel_vectors_for(lanes);
 constexpr size_t panel_width = panel_vectors * lanes;
-constexpr size_t tile_rows = most_accumulators / panel_vectors;
+constexpr size_t tile_rows = 6;
 
 /// A block of the result, held in registers.
 template <size_t Rows, size_t Vectors>
@@ -14,7 +15,7 @@ struct Tile {
     for (auto& row : sums) {
       for (Vector& sum : row) sum = hn::Zero(floats);
     }
-    HWY_UNROLL(4)
+    HWY_UNROLL(2)
     for (size_t k = 0; k < depth; ++k) {
       const std::ptrdiff_t offset = depth_offset(k);
       Vector columns[Vectors];
@@ -64,7 +65,7 @@ HWY_NOINLINE void multiply_tiles(const Gemm& arguments, size_t begin, size_t end
     HWY_UNROLL(6)
     for (size_t r = 0; r < Rows; ++r) {
       float* result = gemm.result + gemm.result_rows[first + r] + column;
-      HWY_UNROLL(2)
+      HWY_UNROLL(4)
       for (size_t v = 0; v < Vectors; ++v) {
         const float* start = gemm.bias != nullptr ? gemm.bias + column : result;
         const Vector sum = hn::Add(tile.sums[r][v], hn::LoadU(floats, start + v * lanes));

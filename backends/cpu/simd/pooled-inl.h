@@ -90,7 +90,7 @@ HWY_NOINLINE void pool_panel(const FusedForward& pass, std::span<const std::int3
     const Tile<4, Vectors> tile(
         {patch, patch + corners[1], patch + corners[2], patch + corners[3]},
         [=](size_t tap) { return taps[tap]; }, taps.size(), kernel, panel_width);
-    HWY_UNROLL(2)
+    HWY_UNROLL(4)
     for (size_t v = 0; v < Vectors; ++v) {
       output.store_largest(tile.sums[0][v], tile.sums[1][v], tile.sums[2][v], tile.sums[3][v],
                            position, v * lanes);

@@ -6,28 +6,23 @@ size_t activation_and_bias_grads(const LinearLayer& layer, size_t positions, con
                                  float* grad, float* gradients) {
   constexpr size_t block_positions = 32;
   const size_t filters = layer.window.output_channels;
-  const ActivationFunction activation = layer.activation;
   float* bias_gradient =
       layer.bias_offset && !layer.frozen ? gradients + *layer.bias_offset : nullptr;
-  if (layer.normalised && bias_gradient == nullptr) return positions * filters;
   size_t non_zeros = 0;
   for (size_t first = 0; first < positions; first += block_positions) {
+    const size_t begin = first * filters;
     const size_t end = std::min(first + block_positions, positions) * filters;
-    for_each_vector(0, filters, [&](auto tag, size_t filter) HWY_ATTR {
-      auto sum = hn::Zero(tag);
+    activate_backward(layer.activation, end - begin, output + begin, grad + begin, grad + begin);
+    for_each_within(filters, [&](size_t filter, size_t room) HWY_ATTR {
+      Vector sum = hn::Zero(floats);
       size_t count = 0;
-      for (size_t index = first * filters + filter; index < end; index += filters) {
-        auto value = hn::LoadU(tag, grad + index);
-        if (activation.kind != ActivationFunction::linear) {
-          value = activation_grad(tag, activation, hn::LoadU(tag, output + index), value);
-          hn::StoreU(value, tag, grad + index);
-        }
+      for (size_t index = begin + filter; index < end; index += filters) {
+        const Vector value = load_within(room, grad + index);
         sum = hn::Add(sum, value);
-        count += hn::CountTrue(tag, hn::Ne(value, hn::Zero(tag)));
+        count += hn::CountTrue(floats, hn::Ne(value, hn::Zero(floats)));
       }
       non_zeros += count;
-      if (bias_gradient == nullptr) return;
-      hn::StoreU(hn::Add(sum, hn::LoadU(tag, bias_gradient + filter)), tag, bias_gradient + filter);
+      if (bias_gradient != nullptr) add_within(sum, room, bias_gradient + filter);
     });
   }
   return non_zeros;

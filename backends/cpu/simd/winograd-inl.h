@@ -5,68 +5,53 @@
 // So many tiles share each panel of the kernel once it has been fetched.
 constexpr size_t block_tiles = 5 * tile_rows;
 
-HWY_INLINE void transform_kernel(Vector a, Vector b, Vector c, Vector (&result)[4]) {
-  const Vector half = hn::Set(floats, 0.5F);
-  result[0] = a;
-  result[1] = hn::Mul(hn::Add(hn::Add(a, c), b), half);
-  result[2] = hn::Mul(hn::Sub(hn::Add(a, c), b), half);
-  result[3] = c;
-}
-
-HWY_INLINE void transform_input(Vector a, Vector b, Vector c, Vector d, Vector (&result)[4]) {
-  result[0] = hn::Sub(a, c);
-  result[1] = hn::Add(b, c);
-  result[2] = hn::Sub(c, b);
-  result[3] = hn::Sub(b, d);
-}
-
-HWY_INLINE void transform_output(Vector a, Vector b, Vector c, Vector d, Vector (&result)[2]) {
-  result[0] = hn::Add(hn::Add(a, b), c);
-  result[1] = hn::Sub(hn::Sub(b, c), d);
-}
-
 /// Into [panel][point][channel][panel_width].
 void pack_winograd(const FusedLayout& layout, const float* kernel, Part part, float* packed) {
   const size_t channels = layout.channels;
   const size_t filters = layout.filters;
   for (size_t channel = part.begin(channels); channel < part.end(channels); ++channel) {
     for (size_t filter = 0; filter < filters; filter += lanes) {
-      const auto tap = [&](size_t index) HWY_ATTR {
-        return hn::LoadU(floats, kernel + (index * channels + channel) * filters + filter);
+      const auto tap = [&](size_t y, size_t x) HWY_ATTR {
+        return hn::LoadU(floats, kernel + ((3 * y + x) * channels + channel) * filters + filter);
       };
-      Vector columns[3][4];
-      for (size_t x = 0; x < 3; ++x) transform_kernel(tap(x), tap(3 + x), tap(6 + x), columns[x]);
       float* result = packed +
                       (filter / panel_width * winograd_points * channels + channel) * panel_width +
                       filter % panel_width;
-      for (size_t y = 0; y < 4; ++y) {
-        Vector row[4];
-        transform_kernel(columns[0][y], columns[1][y], columns[2][y], row);
-        for (size_t x = 0; x < 4; ++x)
-          hn::Store(row[x], floats, result + (4 * y + x) * channels * panel_width);
-      }
+      transform_square<3, 4, SmallTiles::kernel_to_points>(
+          tap, [&](size_t y, const auto& values) HWY_ATTR {
+            for (size_t x = 0; x < 4; ++x)
+              hn::Store(values[x], floats, result + (4 * y + x) * channels * panel_width);
+          });
     }
   }
 }
 
-/// One tile's 4x4 pixels, into a row of channels for each point.
-HWY_INLINE void transform_tile(const float* patch, size_t channels, size_t image_row,
-                               size_t point_stride, float* points) {
+/// One tile's 4x4 pixels, into a row of channels for each point. Returns a bit for each point that
+/// may not be zero. All points but one are differences of pixels, so over a flat background they
+/// are zero in every channel, whatever its colour.
+HWY_INLINE unsigned transform_tile(const float* patch, size_t channels, size_t image_row,
+                                   size_t point_stride, float* points) {
+  Vector bits[winograd_points];
+  for (Vector& point : bits) point = hn::Zero(floats);
   for (size_t channel = 0; channel < channels; channel += lanes) {
-    Vector rows[4][4];
-    for (size_t y = 0; y < 4; ++y) {
-      const float* row = patch + y * image_row + channel;
-      transform_input(hn::LoadU(floats, row), hn::LoadU(floats, row + channels),
-                      hn::LoadU(floats, row + 2 * channels), hn::LoadU(floats, row + 3 * channels),
-                      rows[y]);
-    }
-    for (size_t x = 0; x < 4; ++x) {
-      Vector column[4];
-      transform_input(rows[0][x], rows[1][x], rows[2][x], rows[3][x], column);
-      for (size_t y = 0; y < 4; ++y)
-        hn::Store(column[y], floats, points + (4 * y + x) * point_stride + channel);
-    }
+    float* place = points + channel;
+    transform_square<4, 4, SmallTiles::input_to_points>(
+        [&](size_t y, size_t x)
+            HWY_ATTR { return hn::LoadU(floats, patch + y * image_row + x * channels + channel); },
+        [&](size_t y, const auto& values) HWY_ATTR {
+          HWY_UNROLL(4)
+          for (size_t x = 0; x < 4; ++x) {
+            hn::Store(values[x], floats, place);
+            place = as_one_register(place + point_stride);
+            bits[4 * y + x] = hn::Or(bits[4 * y + x], values[x]);
+          }
+        });
   }
+  unsigned live = 0;
+  HWY_UNROLL(16)
+  for (size_t point = 0; point < winograd_points; ++point)
+    live |= unsigned{!hn::AllTrue(floats, hn::Eq(bits[point], hn::Zero(floats)))} << point;
+  return live;
 }
 
 /// The transformed inputs of a block of tiles, as [point][tile][channel], and their products with
@@ -85,38 +70,9 @@ struct TileBlock {
   const size_t channels, width, point_stride;
   float* const inputs;
   float* const products;
-  // For each point, the tiles whose product is needed and is not plainly zero.
-  std::uint8_t live_tiles[winograd_points][block_tiles];
-  size_t live_counts[winograd_points];
+  // For each tile, a bit for each point whose product is needed and is not plainly zero.
+  std::uint16_t live_points[block_tiles];
 };
-
-// All points but one are differences of pixels, so over a flat background they are zero in every
-// channel, whatever its colour. The last row and column serve only the second outputs.
-HWY_INLINE void find_live_tiles(std::span<const WinogradTile> tiles, bool pooled,
-                                TileBlock& block) {
-  const size_t channels = block.channels;
-  const size_t width = block.width;
-  const auto in_last_vector = hn::FirstN(floats, channels - (width - lanes));
-  for (size_t point = 0; point < winograd_points; ++point) {
-    size_t live = 0;
-    const float* row = block.inputs + point * block.point_stride;
-    for (size_t index = 0; index < tiles.size(); ++index, row += width) {
-      Vector bits = hn::IfThenElseZero(in_last_vector, hn::Load(floats, row + width - lanes));
-      for (size_t channel = 0; channel + lanes < width; channel += lanes) {
-        bits = hn::Or(bits, hn::Load(floats, row + channel));
-      }
-      const bool needed = pooled || ((point % 4 < 3 || tiles[index].has_right) &&
-                                     (point / 4 < 3 || tiles[index].has_below));
-      const bool zero = hn::AllTrue(floats, hn::Eq(bits, hn::Zero(floats)));
-      block.live_tiles[point][live] = static_cast<std::uint8_t>(index);
-      live += static_cast<size_t>(needed) & static_cast<size_t>(!zero);
-      float* product = block.products + index * TileBlock::product_stride + point * panel_width;
-      for (size_t v = 0; v < panel_vectors; ++v)
-        hn::Store(hn::Zero(floats), floats, product + v * lanes);
-    }
-    block.live_counts[point] = live;
-  }
-}
 
 template <size_t Rows, size_t Vectors>
 HWY_INLINE void multiply_rows(const TileBlock& block, size_t point, const std::uint8_t* tiles,
@@ -135,10 +91,15 @@ HWY_INLINE void multiply_rows(const TileBlock& block, size_t point, const std::u
 }
 
 template <size_t Vectors>
-HWY_NOINLINE void multiply_points(const TileBlock& block, const float* panel) {
+HWY_NOINLINE void multiply_points(const TileBlock& block, size_t tile_count, const float* panel) {
   for (size_t point = 0; point < winograd_points; ++point, panel += block.channels * panel_width) {
-    const std::uint8_t* tiles = block.live_tiles[point];
-    for (size_t left = block.live_counts[point]; left > 0;) {
+    std::uint8_t live[block_tiles];
+    size_t left = 0;
+    for (size_t tile = 0; tile < tile_count; ++tile) {
+      live[left] = static_cast<std::uint8_t>(tile);
+      left += block.live_points[tile] >> point & 1U;
+    }
+    for (const std::uint8_t* tiles = live; left > 0;) {
       // Under four rows cannot hide the multiplies' latency, so the last two groups are evened out.
       const size_t count = left > tile_rows && left < tile_rows + 4 ? 4 : std::min(left, tile_rows);
       with_constant<tile_rows>(count, [&](auto rows) HWY_ATTR {
@@ -152,23 +113,26 @@ HWY_NOINLINE void multiply_points(const TileBlock& block, const float* panel) {
 
 template <size_t Vectors>
 HWY_NOINLINE void store_tiles(const FusedForward& pass, std::span<const WinogradTile> tiles,
-                              size_t first_filter, const float* products) {
+                              size_t first_filter, const TileBlock& block) {
+  HWY_ALIGN static constexpr float zeros[panel_width] = {};
+  const float* products = block.products;
+  const std::uint16_t* live = block.live_points;
   const PanelOutput output(pass, first_filter);
   const bool pooled = pass.layout.pooled;
   const size_t columns = pass.layout.output_columns;
   for (const WinogradTile tile : tiles) {
+    const float* points[winograd_points];
+    for (size_t point = 0; point < winograd_points; ++point)
+      points[point] = *live >> point & 1U ? products + point * panel_width : zeros;
     for (size_t filter = 0; filter < Vectors * lanes; filter += lanes) {
-      const auto point = [&](size_t index) HWY_ATTR {
-        return hn::Load(floats, products + index * panel_width + filter);
-      };
-      Vector halves[4][2];
-      for (size_t x = 0; x < 4; ++x) {
-        transform_output(point(x), point(4 + x), point(8 + x), point(12 + x), halves[x]);
-      }
-      Vector top[2];
-      Vector bottom[2];
-      transform_output(halves[0][0], halves[1][0], halves[2][0], halves[3][0], top);
-      transform_output(halves[0][1], halves[1][1], halves[2][1], halves[3][1], bottom);
+      Vector outputs[2][2];
+      transform_square<4, 2, SmallTiles::points_to_output>(
+          [&](size_t y, size_t x) HWY_ATTR { return hn::Load(floats, points[4 * y + x] + filter); },
+          [&](size_t y, const auto& values) HWY_ATTR {
+            outputs[y][0] = values[0];
+            outputs[y][1] = values[1];
+          });
+      const auto& [top, bottom] = outputs;
       if (pooled) {
         // One tile is one pooling window.
         output.store_largest(top[0], top[1], bottom[0], bottom[1], tile.position, filter);
@@ -181,6 +145,7 @@ HWY_NOINLINE void store_tiles(const FusedForward& pass, std::span<const Winograd
       if (tile.has_right) output.store(bottom[1], tile.position + columns + 1, filter);
     }
     products += TileBlock::product_stride;
+    ++live;
   }
 }
 
@@ -194,14 +159,18 @@ void winograd_forward(const FusedForward& pass) {
        ++part.index) {
     const std::span<const WinogradTile> tiles = part.of(all_tiles);
     for (size_t index = 0; index < tiles.size(); ++index) {
-      transform_tile(pass.image + tiles[index].origin, block.channels, layout.image_row,
-                     block.point_stride, block.inputs + index * block.width);
+      const WinogradTile tile = tiles[index];
+      // The last column and row of points serve only the second outputs.
+      const unsigned unneeded =
+          layout.pooled ? 0 : (tile.has_right ? 0 : 0x8888U) | (tile.has_below ? 0 : 0xF000U);
+      block.live_points[index] = static_cast<std::uint16_t>(
+          ~unneeded & transform_tile(pass.image + tile.origin, block.channels, layout.image_row,
+                                     block.point_stride, block.inputs + index * block.width));
     }
-    find_live_tiles(tiles, layout.pooled, block);
     for_each_panel(layout.filters, [&](auto vectors, size_t filter) HWY_ATTR {
-      multiply_points<vectors>(block,
+      multiply_points<vectors>(block, tiles.size(),
                                pass.packed_kernel + filter * winograd_points * block.channels);
-      store_tiles<vectors>(pass, tiles, filter, block.products);
+      store_tiles<vectors>(pass, tiles, filter, block);
     });
   }
 }

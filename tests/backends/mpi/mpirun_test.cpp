@@ -203,7 +203,7 @@ TEST_F(UnderMpirun, WithoutTheFlagThereIsAWarningAndNoMpi) {
   const Outcome outcome = run(mpirun(2) + Words{"env", "LD_DEBUG=files"} + train({}));
   EXPECT_EQ(outcome.exit_code, 0);
   EXPECT_THAT(outcome.err, HasSubstr("training separate copies"));
-  EXPECT_THAT(outcome.err, HasSubstr("libdnnl"));
+  EXPECT_THAT(outcome.err, HasSubstr("libhwy"));
   EXPECT_THAT(outcome.err, testing::Not(HasSubstr("libmpi")));
 }
 

@@ -7,6 +7,7 @@
 #include <random>
 
 #include "tests/emulator/control.h"
+#include "tests/support/cpu_kernels.h"
 #include "tests/tools/cli/commands.h"
 
 namespace convoy::test {
@@ -72,7 +73,8 @@ TEST_F(MnistTrain, AskedForAGpuItSaysWhyThereIsNoneAndTrainsFiveEpochs) {
   const Outcome outcome = train({"--device", "gpu", "--threads", "2"});
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
   EXPECT_EQ(outcome.err, "");
-  EXPECT_THAT(outcome.out, ContainsRegex("Falling back: training on the CPU .oneDNN .*2 threads"));
+  EXPECT_THAT(outcome.out,
+              ContainsRegex("Falling back: training on the CPU .fused kernels, .*2 threads"));
   EXPECT_THAT(outcome.out, ContainsRegex("conv2d_1 +Conv2D"));
   EXPECT_THAT(outcome.out, ContainsRegex("Epoch 5/5 +loss [0-9.]+ +accuracy .* images/s\n"));
   EXPECT_EQ(outcome.out.find_first_of("\r\x1b"), std::string::npos);
@@ -261,8 +263,8 @@ TEST_F(MnistTrain, ExplainShowsThePlanAndASwitchForcesOneDnn) {
     return train(words).out;
   };
   EXPECT_THAT(plan("auto"), HasSubstr("conv2d_1 (Conv2D + ReLU + MaxPool2D): fused Winograd"));
-  EXPECT_THAT(plan("onednn"),
-              testing::AllOf(HasSubstr("oneDNN convolution"), Not(HasSubstr("fused"))));
+  EXPECT_THAT(plan("onednn"), Not(HasSubstr("Winograd")));
+  EXPECT_EQ(plan("onednn").find("oneDNN convolution") != std::string::npos, has_onednn);
 
   Variables variables = no_gpu_;
   variables["CONVOY_SIMD"] = "mmx";
