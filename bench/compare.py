@@ -14,6 +14,8 @@ from contest import CONVOY, CORES, Entry, Result, Work, fastest, race
 from ranks import describe_exchanges, race_ranks
 from report import Row, timing, write_page
 
+PRETRAINED = ["resnet18", "mobilenetv3_small", "mobilenetv3_large", "efficientnet_b0"]
+
 
 def convoy(work: Work) -> Entry:
     return Entry("Convoy", "convoy", "auto", work)
@@ -23,16 +25,11 @@ def plain_onednn(work: Work) -> Entry:
     return Entry("Convoy on plain oneDNN", "convoy", "onednn", work)
 
 
-def best_pytorch(
-    work: Work, heat_images: int, batches: tuple[int, ...] = (64,)
-) -> Entry:
-    candidates = [
-        Entry("PyTorch", "pytorch", set_up, replace(work, batch=batch))
-        for set_up in ("default", "channels-last", "compiled", "frozen")
-        if set_up != "frozen" or work.task == "predict"
-        for batch in batches
+def engines(work: Work) -> list[Entry]:
+    return [
+        Entry("ONNX Runtime", "onnxruntime", "-", work),
+        Entry("OpenVINO", "openvino", "f32", work),
     ]
-    return fastest(candidates, heat_images)
 
 
 class Comparison:
@@ -56,8 +53,23 @@ class Comparison:
         self.rows.append(Row(title, results, charted))
         return results
 
+    def best_pytorch(
+        self, work: Work, heat_images: int, batches: tuple[int, ...] = ()
+    ) -> Entry:
+        set_ups = ["default", "channels-last"]
+        if work.network not in PRETRAINED or self.options.compile_large:
+            set_ups += (
+                ["compiled", "frozen"] if work.task == "predict" else ["compiled"]
+            )
+        candidates = [
+            Entry("PyTorch", "pytorch", set_up, replace(work, batch=batch))
+            for set_up in set_ups
+            for batch in batches or (work.batch,)
+        ]
+        return fastest(candidates, heat_images)
+
     def pytorch_on(self, work: Work) -> Entry:
-        self.reference_pytorch = self.reference_pytorch or best_pytorch(
+        self.reference_pytorch = self.reference_pytorch or self.best_pytorch(
             self.mnist, 3200
         )
         return replace(self.reference_pytorch, work=work)
@@ -88,7 +100,7 @@ class Comparison:
         work = replace(self.mnist, network="lenet5")
         self.run(
             "LeNet-5, one epoch of MNIST",
-            [convoy(work), plain_onednn(work), best_pytorch(work, 6400)],
+            [convoy(work), plain_onednn(work), self.best_pytorch(work, 6400)],
             True,
         )
 
@@ -98,18 +110,21 @@ class Comparison:
                 "Six convolutions were not measured: give pictures with --cifar10."
             )
             return
-        images = min(write_idx_set(self.options.cifar10, self.scratch), 5000)
-        work = Work(self.scratch, network="six-conv", images=images)
+        folder = self.scratch / "cifar10"
+        images = write_idx_set(self.options.cifar10, folder, 32, 5000)
+        work = Work(folder, network="six-conv", images=images)
         title = f"Six convolutions, {images:,} CIFAR-10 images"
         self.run(
-            title, [convoy(work), plain_onednn(work), best_pytorch(work, 320)], True
+            title,
+            [convoy(work), plain_onednn(work), self.best_pytorch(work, 320)],
+            True,
         )
 
     def resnet(self) -> None:
         work = replace(self.mnist, network="resnet", images=5120)
         self.run(
             "The residual network, 5,120 MNIST images",
-            [convoy(work), plain_onednn(work), best_pytorch(work, 640)],
+            [convoy(work), plain_onednn(work), self.best_pytorch(work, 640)],
             True,
         )
 
@@ -117,7 +132,7 @@ class Comparison:
         work = replace(self.mnist, task="predict", images=10000)
         self.run(
             "Predicting 10,000 images",
-            [convoy(work), best_pytorch(work, 5120, (64, 256))],
+            [convoy(work), self.best_pytorch(work, 5120, (64, 256))],
             True,
         )
 
@@ -128,6 +143,83 @@ class Comparison:
             for count in sorted({1, CORES})
         ]
         self.run("Predicting one image", [convoy(work), fastest(peers, 2000)], True)
+
+    def photograph_works(self, task: str, images: int) -> list[Work]:
+        if not self.options.photographs:
+            self.notes.append(
+                f"`{task}` on photographs was not measured: give --photographs."
+            )
+            return []
+        folder = self.scratch / "photographs"
+        images = write_idx_set(self.options.photographs / "train", folder, 224, images)
+        batch = 1 if task == "predict-one" else 32
+        return [
+            Work(folder, task, name, images, batch) for name in self.options.networks
+        ]
+
+    def photographs_train(self) -> None:
+        for work in self.photograph_works("train", 64):
+            pytorch = self.best_pytorch(work, 32)
+            self.run(
+                f"`{work.network}`, training on {work.images} photographs",
+                [convoy(work), plain_onednn(work), pytorch],
+                True,
+            )
+
+    def photographs_predict(self) -> None:
+        for work in self.photograph_works("predict", 128):
+            self.run(
+                f"`{work.network}`, predicting {work.images} photographs",
+                [convoy(work), plain_onednn(work), *engines(work)],
+                True,
+            )
+
+    def photographs_one(self) -> None:
+        for work in self.photograph_works("predict-one", 64):
+            self.run(
+                f"`{work.network}`, one photograph", [convoy(work), *engines(work)]
+            )
+
+    def bfloat16(self) -> None:
+        for work in self.photograph_works("train", 64):
+            self.run(
+                f"`{work.network}`, training on {work.images} photographs in bfloat16",
+                [
+                    Entry("Convoy", "convoy", "bfloat16", work),
+                    Entry("PyTorch", "pytorch", "bfloat16", work),
+                ],
+            )
+        for work in self.photograph_works("predict", 128):
+            self.run(
+                f"`{work.network}`, predicting {work.images} photographs in bfloat16",
+                [
+                    Entry("Convoy", "convoy", "bfloat16", work),
+                    Entry("OpenVINO", "openvino", "bf16", work),
+                ],
+            )
+
+    def transfer(self) -> None:
+        if not self.options.photographs:
+            self.notes.append("`--pretrained` was not measured: give --photographs.")
+            return
+        work = Work(self.options.photographs, "transfer", "mobilenetv3_large", batch=32)
+        self.run(
+            "`--pretrained`, from files to a saved model",
+            [convoy(work), Entry("timm", "timm", "-", work)],
+        )
+
+    def memory(self) -> None:
+        def peak(work: Work, threads: int) -> float:
+            entry = convoy(replace(work, network="resnet18", threads=threads))
+            return race([entry], 1)[0].peak_mib
+
+        for task in ("train", "predict"):
+            for work in self.photograph_works(task, 32)[:1]:
+                two, eight = peak(work, 2), peak(work, 8)
+                self.notes.append(
+                    f"To {task} `resnet18` on 32 photographs, Convoy peaks at {two:.0f} MiB "
+                    f"with two threads, and at {eight:.0f} MiB with eight."
+                )
 
     def batches(self) -> None:
         for batch in (1, 4, 16, 256, 1024):
@@ -207,6 +299,12 @@ PARTS: dict[str, Callable[[Comparison], None]] = {
         Comparison.resnet,
         Comparison.predict,
         Comparison.predict_one,
+        Comparison.photographs_train,
+        Comparison.photographs_predict,
+        Comparison.photographs_one,
+        Comparison.bfloat16,
+        Comparison.transfer,
+        Comparison.memory,
         Comparison.batches,
         Comparison.threads,
         Comparison.ranks,
@@ -239,6 +337,25 @@ def main() -> None:
         "--cifar10", type=Path, help="a folder with a folder of pictures for each class"
     )
     parser.add_argument(
+        "--photographs",
+        type=Path,
+        help="a folder with train/ and test/, each with a folder of pictures for each class",
+    )
+    parser.add_argument(
+        "--networks",
+        nargs="+",
+        choices=PRETRAINED,
+        default=PRETRAINED,
+        metavar="NAME",
+        help="for the photographs [all four]",
+    )
+    parser.add_argument(
+        "--compile-large",
+        action=argparse.BooleanOptionalAction,
+        default=True,
+        help="try torch.compile on those too, which takes minutes for each",
+    )
+    parser.add_argument(
         "--page",
         type=Path,
         default=CONVOY.parents[1] / "benchmarks.md",
@@ -247,6 +364,7 @@ def main() -> None:
     options = parser.parse_args()
     for flag, folder in (
         ("--cifar10", options.cifar10),
+        ("--photographs", options.photographs),
         ("--mnist", options.mnist),
         ("--page", options.page.parent),
     ):
@@ -258,6 +376,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as scratch:
         comparison = Comparison(options, Path(scratch))
+        if options.photographs and not options.compile_large:
+            comparison.notes.append("`torch.compile` was not tried on the photographs.")
         for name in options.only:
             PARTS[name](comparison)
             write_page(comparison.rows, comparison.notes, options.page)

@@ -4,6 +4,7 @@ import os
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -11,6 +12,8 @@ from pathlib import Path
 PEERS = Path(__file__).resolve().parent / "peers"
 CONVOY = PEERS.parent.parent / "build/bin/convoy-contestant"
 CORES = len(os.sched_getaffinity(0))
+WIDEST_RANGE = 1.5  # The slowest round over the fastest.
+ATTEMPTS = 3
 
 
 @dataclass(frozen=True)
@@ -33,13 +36,14 @@ class Entry:
     work: Work
     copies: int = 1
 
-    def start(self) -> "subprocess.Popen[str]":
+    def start(self, folder: str) -> "subprocess.Popen[str]":
+        """It may write files in `folder`."""
         peer = [sys.executable, str(PEERS / f"{self.program}_peer.py")]
         work = self.work
         words = [
             work.task,
             work.network,
-            work.data,
+            work.data.resolve(),
             work.images,
             work.batch,
             work.threads,
@@ -53,6 +57,7 @@ class Entry:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             text=True,
+            cwd=folder,
             env={
                 **os.environ,
                 "CUDA_VISIBLE_DEVICES": "",
@@ -73,6 +78,10 @@ class Result:
     def median(self) -> float:
         return statistics.median(self.seconds)
 
+    @property
+    def steady(self) -> bool:
+        return max(self.seconds) <= WIDEST_RANGE * min(self.seconds)
+
 
 def answer(process: "subprocess.Popen[str]") -> str:
     assert process.stdout
@@ -87,23 +96,32 @@ def peak_mib(process: "subprocess.Popen[str]") -> float:
     return int(words[words.index("VmHWM:") + 1]) / 1024
 
 
-def race(entries: list[Entry], rounds: int) -> list[Result]:
-    """Interleaves the entries, so that a slow minute of the machine's falls on all of them."""
-    teams = [[entry.start() for _ in range(entry.copies)] for entry in entries]
+def race(entries: list[Entry], rounds: int, attempts: int = ATTEMPTS) -> list[Result]:
+    """Interleaves the entries, so that a slow minute of the machine's falls on all of them.
+    If any entry's rounds range widely, all are run again."""
+    folder = tempfile.TemporaryDirectory()
+    teams = [
+        [entry.start(folder.name) for _ in range(entry.copies)] for entry in entries
+    ]
     results = [
         Result(entry, max(answer(process) for process in team).removeprefix("ready "))
         for entry, team in zip(entries, teams, strict=True)
     ]
-    for _ in range(rounds):
-        for result, team in zip(results, teams, strict=True):
+    for _ in range(attempts):
+        for result in results:
+            result.seconds.clear()
+        for result, team in list(zip(results, teams, strict=True)) * rounds:
             time.sleep(0.1)  # Lets the last contestant's threads stop spinning.
             for process in team:
                 print(file=process.stdin, flush=True)
             result.seconds.append(max(float(answer(process)) for process in team))
+        if all(result.steady for result in results):
+            break
     for result, team in zip(results, teams, strict=True):
         result.peak_mib = max(map(peak_mib, team))
         for process in team:
             process.communicate()
+    folder.cleanup()
     return results
 
 
@@ -115,6 +133,7 @@ def fastest(candidates: list[Entry], images: int) -> Entry:
             for entry in candidates
         ],
         3,
+        attempts=1,
     )
     for result in heat:
         print(

@@ -2,9 +2,12 @@
 // each line that it reads it does the task once, and prints the seconds taken.
 
 #include <convoy/data.h>
-#include <fmt/format.h>
+#include <convoy/pretrained.h>
+#include <convoy/transfer.h>
 
+#include <algorithm>
 #include <chrono>
+#include <functional>
 #include <iostream>
 
 #include "bench/workloads.h"
@@ -13,36 +16,54 @@ namespace convoy::bench {
 namespace {
 
 constexpr const char* usage =
-    "usage: convoy-contestant auto|onednn train|predict|predict-one NETWORK DATA IMAGES BATCH "
-    "THREADS";
+    "usage: convoy-contestant auto|onednn|bfloat16 train|predict|predict-one|transfer NETWORK DATA "
+    "IMAGES BATCH THREADS";
+
+void time_on_request(const std::string& description, const std::function<void()>& task) {
+  std::cout << "ready " << description << std::endl;
+  for (std::string line; std::getline(std::cin, line);) {
+    const auto start = std::chrono::steady_clock::now();
+    task();
+    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
+    std::cout << elapsed.count() << std::endl;
+  }
+}
 
 void serve(const std::vector<std::string>& words) {
   if (words.size() != 7) throw InvalidArgument(usage);
   const std::string& task = words[1];
-  const std::size_t images = std::stoul(words[4]);
-  const LoadedData data = load_data(words[3], {.limit = images, .test_limit = 1});
-  Model model(network_named(words[2], data.train.sample_shape),
-              {.device = "cpu",
-               .threads = std::stoi(words[6]),
-               .cpu_kernels = words[0] == "onednn" ? CpuKernels::onednn : CpuKernels::automatic});
-  const FitOptions options{.batch_size = std::stoi(words[5])};
-  std::cout << "ready " << model.device().kernels << std::endl;
+  const std::string& network = words[2];
+  const ModelOptions options{
+      .device = "cpu",
+      .threads = std::stoi(words[6]),
+      .fast_math = words[0] == "bfloat16",
+      .cpu_kernels = words[0] == "onednn" ? CpuKernels::onednn : CpuKernels::automatic};
+  if (task == "transfer") {
+    return time_on_request("Convoy", [&] {
+      const TransferLearning transfer(load_pretrained(network), words[3], {options});
+      transfer.test_scores();
+      transfer.model().save("transfer.safetensors");
+    });
+  }
 
-  for (std::string line; std::getline(std::cin, line);) {
-    const auto start = std::chrono::steady_clock::now();
+  const Dataset data = load_data(words[3], {.limit = std::stoul(words[4]), .test_limit = 1}).train;
+  Model model = std::ranges::count(pretrained_names(), network) > 0
+                    ? load_pretrained(network).model(options)
+                    : Model(network_named(network, data.sample_shape), options);
+  const int batch = std::stoi(words[5]);
+  const auto run = [&](std::size_t images) {
     if (task == "train") {
-      model.fit(data.train, options);
+      model.fit(slice(data, 0, images), {.batch_size = batch});
     } else if (task == "predict") {
-      model.predict(data.train);
+      model.predict(slice(data, 0, images).inputs);
     } else if (task == "predict-one") {
-      for (std::size_t i = 0; i < data.train.size(); ++i)
-        model.predict(slice(data.train, i, 1).inputs);
+      for (std::size_t i = 0; i < images; ++i) model.predict(slice(data, i, 1).inputs);
     } else {
       throw InvalidArgument(usage);
     }
-    const std::chrono::duration<double> elapsed = std::chrono::steady_clock::now() - start;
-    std::cout << elapsed.count() << std::endl;
-  }
+  };
+  run(std::min<std::size_t>(batch, data.size()));  // As for the peers, setting up is not timed.
+  time_on_request(model.device().kernels, [&] { run(data.size()); });
 }
 
 }  // namespace

@@ -7,11 +7,6 @@ from pathlib import Path
 from contest import CORES, Result
 from matplotlib import pyplot, rcParams
 
-UNSTEADY = (
-    "In an unsteady row, Convoy's slowest round took over twice as long as its fastest. "
-    "Do not rely on its ratio."
-)
-
 
 @dataclass(frozen=True)
 class Row:
@@ -21,16 +16,18 @@ class Row:
     results: list[Result]
     charted: bool = False
 
+    @property
+    def steady(self) -> bool:
+        return all(result.steady for result in self.results)
+
 
 def timing(result: Result) -> str:
     one_by_one = result.entry.work.task == "predict-one"
     scale, unit = (1e6 / result.entry.work.images, "µs") if one_by_one else (1, "s")
+    if one_by_one and scale * result.median >= 1000:
+        scale, unit = scale / 1000, "ms"
     low, high = scale * min(result.seconds), scale * max(result.seconds)
     return f"{scale * result.median:.3g} {unit} ({low:.3g} to {high:.3g})"
-
-
-def unsteady(row: Row) -> bool:
-    return max(row.results[0].seconds) > 2 * min(row.results[0].seconds)
 
 
 def processor() -> str:
@@ -41,10 +38,19 @@ def processor() -> str:
 
 def write_page(rows: list[Row], notes: list[str], page: Path) -> None:
     chart = page.with_suffix(".svg")
+    notes = [
+        *notes,
+        *(
+            f"Left out, as its rounds ranged widely: {row.title}."
+            for row in rows
+            if not row.steady
+        ),
+    ]
+    rows = [row for row in rows if row.steady]
     lines = [
         "# Benchmark results",
         "",
-        f"Written by `bench/compare` on {CORES} cores of an {processor()}, all on the CPU in float32.",
+        f"Written by `bench/compare` on {CORES} cores of an {processor()}, all on the CPU, and in float32 unless a row says otherwise.",
         "Each time is a median, with the range. [Speed](speed.md) gives the method.",
         "",
         *(
@@ -57,9 +63,8 @@ def write_page(rows: list[Row], notes: list[str], page: Path) -> None:
     ]
     for row in rows:
         ours, *others = row.results
-        title = f"{row.title} (unsteady)" if unsteady(row) else row.title
         for index, other in enumerate(others):
-            first = f"{title} | {timing(ours)}" if index == 0 else " |"
+            first = f"{row.title} | {timing(ours)}" if index == 0 else " |"
             name = (
                 other.entry.name
                 if other.entry.program == "convoy"
@@ -68,8 +73,6 @@ def write_page(rows: list[Row], notes: list[str], page: Path) -> None:
             lines.append(
                 f"| {first} | {name} | {timing(other)} | {other.median / ours.median:.2f} |"
             )
-    if any(map(unsteady, rows)):
-        notes = [UNSTEADY, *notes]
     page.write_text("\n".join([*lines, "", *(f"- {note}" for note in notes), ""]))
 
 

@@ -45,6 +45,13 @@ NETWORKS: dict[str, tuple[list[Conv], list[int]]] = {
     ),
 }
 
+TIMM_NAMES = {
+    "resnet18": "resnet18.a1_in1k",
+    "mobilenetv3_small": "mobilenetv3_small_100.lamb_in1k",
+    "mobilenetv3_large": "mobilenetv3_large_100.ra_in1k",
+    "efficientnet_b0": "efficientnet_b0.ra_in1k",
+}
+
 
 def read_idx(folder: Path, stem: str, limit: int) -> Any:
     path = min(path for path in folder.rglob(f"{stem}*") if path.is_file())

@@ -1,10 +1,12 @@
-"""PyTorch on the CPU. The set-up is "default", "channels-last", "compiled" or "frozen"."""
+"""PyTorch on the CPU. The set-up is "default", "channels-last", "compiled", "frozen" or "bfloat16"."""
 
+import io
 import os
 from typing import Any
 
+import timm
 import torch
-from protocol import NETWORKS, Job, seconds_of, serve
+from protocol import NETWORKS, TIMM_NAMES, Job, seconds_of, serve
 from torch import nn
 
 
@@ -60,10 +62,25 @@ def plain_layers(name: str) -> list[Any]:
 
 
 def build_network(job: Job) -> Any:
+    if job.network in TIMM_NAMES:
+        return timm.create_model(TIMM_NAMES[job.network], pretrained=True)
     layers = residual_layers() if job.network == "resnet" else plain_layers(job.network)
     network = nn.Sequential(*layers, nn.LazyLinear(10))
     network(torch.from_numpy(job.images[:1]).permute(0, 3, 1, 2))
     return network
+
+
+def export_onnx(network: Any, batch: Any) -> bytes:
+    exported = io.BytesIO()
+    torch.onnx.export(
+        network.eval(),
+        (torch.from_numpy(batch),),
+        exported,
+        input_names=["x"],
+        output_names=["y"],
+        dynamo=False,
+    )
+    return exported.getvalue()
 
 
 def main() -> None:
@@ -87,7 +104,9 @@ def main() -> None:
 
     def step(batch: Any) -> None:
         optimizer.zero_grad()
-        nn.functional.cross_entropy(network(images[batch]), labels[batch]).backward()
+        with torch.autocast("cpu", enabled=job.set_up == "bfloat16"):
+            loss = nn.functional.cross_entropy(network(images[batch]), labels[batch])
+        loss.backward()
         optimizer.step()
 
     def train() -> None:
@@ -100,7 +119,7 @@ def main() -> None:
 
     # Compiling, for the full batch and the short one, stays off the clock.
     if job.task == "train":
-        for size in (job.batch, len(labels) % job.batch or job.batch):
+        for size in {job.batch, len(labels) % job.batch or job.batch}:
             step(torch.arange(size))
     else:
         predict()

@@ -295,11 +295,13 @@ void add_bench_flags(CLI::App& app, Flags& flags) {
       flags.batch_sizes.push_back(read_number("--batch-sizes", size, 1));
     }
   };
-  app.add_option_function<std::string>("--batch-sizes", read_sizes, "[1,16,64,256,1024]")
+  app.add_option_function<std::string>("--batch-sizes", read_sizes,
+                                       "[1,16,64,256,1024; for a pretrained network 1,16,32]")
       ->type_name("N,N,...");
   add_number(app, "--seconds", flags.settings.seconds, above_zero,
              "Time to spend on each figure [2]");
-  add_text(app, "--model", flags.settings.model, "NAME|FILE", network_help("reference"));
+  add_text(app, "--model", flags.settings.model, "NAME|FILE",
+           listed(pretrained_names()) + ", " + network_help("reference"));
   add_training_data(app, flags, " [mnist]");
   add_kernel_flags(app, flags.options);
   add_json_target(app, flags);

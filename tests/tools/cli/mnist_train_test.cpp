@@ -287,6 +287,10 @@ TEST_F(MnistTrain, BenchMeasuresTheCpuAndGivesTheReasonForTheGpu) {
   EXPECT_THAT(outcome.out,
               HasSubstr("GPU skipped: " + row["gpu"]["skipped"]["summary"].get<std::string>()));
   EXPECT_EQ(json::parse(bench({"--json", "--batch-sizes", "4"}).out)["rows"].size(), 1);
+  const json photographs =
+      json::parse(bench({"--json", "--batch-sizes", "1", "--model", "mobilenetv3_small"}).out);
+  EXPECT_EQ(photographs["model"], "mobilenetv3_small");
+  EXPECT_GT(photographs["rows"][0]["cpu"]["images_per_second"], 0);
   for (const char* sizes : {"", "0", "4,", "4;8", "71"}) {
     EXPECT_THAT(bench({"--batch-sizes", sizes}).err, HasSubstr("--batch-sizes")) << sizes;
   }

@@ -3,10 +3,13 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
+#include "engine/resize.h"
 #include "engine/support/system.h"
 #include "models/classifier/network_choice.h"
 #include "models/classifier/samples.h"
+#include "models/networks/pretrained/tables.h"
 #include "tools/cli/data_source.h"
 #include "tools/cli/json.h"
 #include "tools/cli/measurable_gpu.h"
@@ -93,27 +96,70 @@ Cell measure_gpu(const Architecture& network, const ModelOptions& options, const
   }
 }
 
+struct Workload {
+  std::string name;
+  Architecture network;
+  LoadedData data;
+  std::vector<std::size_t> batch_sizes;
+};
+
+// The time of such a network does not depend on its weights, so none is downloaded.
+Workload pretrained_workload(const Flags& flags, const pretrained::KnownNetwork& known,
+                             LoadOptions reading) {
+  const Shape shape{224, 224, 3};
+  std::size_t images = 256;
+  for (const std::size_t batch : flags.batch_sizes) images = std::max(images, batch);
+  if (reading.limit == 0) reading.limit = images;
+  LoadedData data = read_data(flags, reading);
+  const Shape from = std::exchange(data.train.sample_shape, shape);
+  const auto* pixels = std::get_if<std::vector<std::uint8_t>>(&data.train.inputs);
+  if (pixels == nullptr || from.size() != 3 || (from[2] != 1 && from[2] != 3)) {
+    throw InvalidArgument(fmt::format(
+        "{} takes 8-bit grey or RGB images, which '{}' does not hold; give other --data, or none",
+        known.name, data.source.string()));
+  }
+  std::vector<std::uint8_t> resized(data.train.size() * element_count(shape));
+  for (std::size_t image = 0; image < data.train.size(); ++image) {
+    engine::resize(&(*pixels)[image * element_count(from)], from,
+                   &resized[image * element_count(shape)], shape);
+  }
+  data.train.inputs = std::move(resized);
+  const auto classes = static_cast<int>(data.class_names.size());
+  return {known.name, known.build(shape, classes).architecture, std::move(data), {1, 16, 32}};
+}
+
+Workload choose_workload(const Flags& flags) {
+  ProgressLine progress(stderr);
+  LoadOptions reading = load_options(flags, progress);
+  reading.test_limit = 1;
+  reading.hold_out = 0;
+  if (const auto* known = pretrained::find_network(flags.settings.model.value_or(""))) {
+    check_outputs(flags);
+    Workload workload = pretrained_workload(flags, *known, reading);
+    progress.clear();
+    return workload;
+  }
+  const classifier::NetworkChoice choice({.defaults = classifier::Defaults::reference,
+                                          .spell = flags.settings.spell,
+                                          .model = flags.settings.model});
+  check_outputs(flags, choice.file());
+  choice.prepare(reading);
+  LoadedData data = read_data(flags, reading);
+  progress.clear();
+  return {choice.name(), choice.architecture(data), std::move(data), {1, 16, 64, 256, 1024}};
+}
+
 }  // namespace
 
 int run_bench(const Flags& flags) {
   std::FILE* const table = flags.json_on_stdout ? stderr : stdout;
   const double seconds = flags.settings.seconds.value_or(2);
-  const classifier::NetworkChoice choice({.defaults = classifier::Defaults::reference,
-                                          .spell = flags.settings.spell,
-                                          .model = flags.settings.model});
-  check_outputs(flags, choice.file());
-
-  ProgressLine progress(stderr);
-  LoadOptions reading = load_options(flags, progress);
-  reading.test_limit = 1;
-  reading.hold_out = 0;
-  choice.prepare(reading);
-  const LoadedData data = read_data(flags, reading);
-  progress.clear();
-  const Architecture network = choice.architecture(data);
+  const Workload workload = choose_workload(flags);
+  const Architecture& network = workload.network;
+  const LoadedData& data = workload.data;
   std::vector<std::size_t> batch_sizes = flags.batch_sizes;
   if (batch_sizes.empty()) {
-    batch_sizes = {1, 16, 64, 256, 1024};
+    batch_sizes = workload.batch_sizes;
     std::erase_if(batch_sizes, [&](std::size_t batch) { return batch > data.train.size(); });
   }
   for (const std::size_t batch : batch_sizes) {
@@ -137,7 +183,7 @@ int run_bench(const Flags& flags) {
   on_gpu.require_gpu = true;
 
   fmt::print(table, "Training the network '{}' on {}; each figure is the median of {} runs.\n\n",
-             printable(choice.name()), printable(flags.data.value_or("MNIST")), repeats);
+             printable(workload.name), printable(flags.data.value_or("MNIST")), repeats);
   fmt::print(table,
              "Batch  GPU images/s  spread      MiB  CPU images/s  spread      MiB  GPU/CPU\n");
   OrderedJson rows = OrderedJson::array();
@@ -176,7 +222,7 @@ int run_bench(const Flags& flags) {
   for (const std::string& note : notes) fmt::print(table, "{}\n", printable(note));
 
   const std::string json = to_text({{"convoy", version()},
-                                    {"model", choice.name()},
+                                    {"model", workload.name},
                                     {"data", data.source.string()},
                                     {"rows", rows}});
   write_record(flags, json);
