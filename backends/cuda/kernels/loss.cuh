@@ -7,7 +7,9 @@
 
 namespace convoy::cuda {
 
-CONVOY_DEVICE SampleScore score_class(ScoreSamples a, uint32_t start, uint32_t label) {
+/// With no `targets`, the label has all the probability.
+CONVOY_DEVICE SampleScore score_class(ScoreSamples a, uint32_t start, uint32_t label,
+                                      const float* targets) {
   const float* logits = a.logits + start;
   const RowSummary row = summarize_row(logits, a.width);
   const float class_weight = a.class_weights != nullptr ? a.class_weights[label] : 1.0F;
@@ -16,28 +18,8 @@ CONVOY_DEVICE SampleScore score_class(ScoreSamples a, uint32_t start, uint32_t l
   float gaps = 0;
   for (uint32_t column = warp_lane(); column < a.width; column += warp_threads) {
     const float gap = row.largest - logits[column];
-    gaps += gap;
-    if (a.gradient == nullptr) continue;
-    const float target = (column == label ? 1 - a.smoothing : 0.0F) + smoothing_share;
-    a.gradient[start + column] = (exp_of_negative(-gap) / row.sum - target) * weight;
-  }
-  float gap = row.largest - logits[label];
-  if (a.smoothing > 0) gap = fmaf(gap, 1 - a.smoothing, smoothing_share * warp_sum(gaps));
-  return {class_weight * (log_of_sum(row.sum) + gap), row.place == label ? 1U : 0U};
-}
-
-CONVOY_DEVICE SampleScore score_probabilities(ScoreSamples a, uint32_t start,
-                                              const float* targets) {
-  const float* logits = a.logits + start;
-  const RowSummary row = summarize_row(logits, a.width);
-  const uint32_t label = summarize_row(targets, a.width).place;
-  const float class_weight = a.class_weights != nullptr ? a.class_weights[label] : 1.0F;
-  const float weight = class_weight * a.step->sample_weight;
-  const float smoothing_share = a.smoothing / static_cast<float>(a.width);
-  float gaps = 0;
-  for (uint32_t column = warp_lane(); column < a.width; column += warp_threads) {
-    const float gap = row.largest - logits[column];
-    const float target = fmaf(targets[column], 1 - a.smoothing, smoothing_share);
+    const float given = targets != nullptr ? targets[column] : column == label ? 1.0F : 0.0F;
+    const float target = fmaf(given, 1 - a.smoothing, smoothing_share);
     if (target > 0) gaps = fmaf(target, gap, gaps);
     if (a.gradient == nullptr) continue;
     a.gradient[start + column] = (exp_of_negative(-gap) / row.sum - target) * weight;
@@ -116,13 +98,16 @@ CONVOY_DEVICE void score_row(ScoreSamples a, uint32_t row) {
   const void* answers = a.step->answers;
   if (answers == nullptr) return;
   const uint64_t sample = sample_in_row(a.step, row);
+  const bool has_labels = a.kind == LossKind::categorical;
+  const float* targets =
+      has_labels ? nullptr : static_cast<const float*>(answers) + sample * a.width;
   SampleScore score;
-  if (a.kind == LossKind::categorical) {
-    score = score_class(a, start, static_cast<const uint32_t*>(answers)[sample]);
+  if (has_labels || a.kind == LossKind::categorical_rows) {
+    const uint32_t label = has_labels ? static_cast<const uint32_t*>(answers)[sample]
+                                      : summarize_row(targets, a.width).place;
+    score = score_class(a, start, label, targets);
   } else {
-    const float* targets = static_cast<const float*>(answers) + sample * a.width;
-    score = a.kind == LossKind::categorical_rows ? score_probabilities(a, start, targets)
-                                                 : score_targets(a, start, targets);
+    score = score_targets(a, start, targets);
   }
   if (warp_lane() == 0) a.scores[row] = score;
 }
