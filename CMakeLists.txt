@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.22)
+if(SKBUILD)  # pip is building the Python package.
+  include(bindings/python/MissingPackages.cmake)
+endif()
 project(convoy VERSION 0.1.0 LANGUAGES CXX
   DESCRIPTION "Trains small convolutional networks, on a GPU when one works")
 
@@ -34,9 +37,6 @@ if(WIN32)
   endif()
 endif()
 
-if(SKBUILD)  # pip is building the Python package.
-  include(bindings/python/MissingPackages.cmake)
-endif()
 find_package(Threads REQUIRED)
 find_package(fmt REQUIRED)
 

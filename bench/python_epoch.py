@@ -24,11 +24,9 @@ def time_script(module: str) -> float:
     setup = SCRIPT.read_text().partition("start = time.time()")[0]
     # The data come from Convoy either way, since Keras would download its own.
     imports = f"from convoy.keras import datasets; from {module} import layers, models"
+    setup = setup.replace("from convoy.keras import datasets, layers, models", imports)
     names: dict[str, Any] = {}
-    exec(
-        setup.replace("from convoy.keras import datasets, layers, models", imports),
-        names,
-    )  # noqa: S102
+    exec(setup, names)  # noqa: S102
     model, images, labels = names["model"], names["images"], names["labels"]
     few = 2 * BATCH + len(labels) % BATCH
     model.fit(images[:few], labels[:few], batch_size=BATCH, verbose=0)

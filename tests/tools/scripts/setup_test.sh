@@ -71,6 +71,8 @@ APT_STATUS=100 try 2 run.sh
 shows 'apt-get install dataset-fashion-mnist'
 
 MISSING='libdnnl-dev libgtest-dev'
+tried='pip install' seen=$(MISSING+=' cmake' advise_on_packages)
+[[ $seen == *'sudo apt-get install libdnnl-dev' ]] || fail "$tried advises: $seen"
 USER_ID=1000 try 0 run.sh --help
 shows $'missing packages: libdnnl-dev\n' && shows sudo
 BUILD_STATUS=1 try 1 run.sh --help

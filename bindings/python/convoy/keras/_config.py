@@ -28,6 +28,11 @@ _OPERATIONS = {
     "Multiply": operator.mul,
     "Subtract": operator.sub,
     "TrueDivide": operator.truediv,
+    # Keras 2 writes it as a TFOpLambda of one of these functions.
+    "__operators__.add": operator.add,
+    "math.multiply": operator.mul,
+    "math.subtract": operator.sub,
+    "math.truediv": operator.truediv,
 }
 
 
@@ -64,7 +69,11 @@ def model_from(entry: Json, shape: Shape | None = None) -> Model:
     """With new weights. `shape` replaces that of the entry's own input."""
     config = entry["config"]
     entries = [each for each in config["layers"] if each["class_name"] != "InputLayer"]
-    inputs = [each["config"] for each in config["layers"] if each not in entries]
+    inputs = [
+        each["config"]
+        for each in config["layers"]
+        if each["class_name"] == "InputLayer"
+    ]
     if len(inputs) > 1:
         raise Unsupported(f"'{config['name']}' has several inputs; Convoy takes one")
     first = _input_from(inputs[0] if inputs else {}, shape)
@@ -178,6 +187,8 @@ class _Graph:
             )
         node = nodes[len(self._outputs[name])]
         edges = list(_edges(node))
+        if entry["class_name"] == "TFOpLambda" and not _is_with_a_number(edges):
+            raise Unsupported(f"the operation '{name}' is supported only as a layer")
         inputs = [tensor for tensor in map(self._find, edges) if tensor is not None]
         if len(inputs) < len(edges):
             return False
@@ -188,12 +199,21 @@ class _Graph:
                 *(next(given) if any(_edges(a)) else a for a in node["args"])
             )
             output.layer.name = name
+        elif entry["class_name"] == "TFOpLambda":
+            operation = choose("operation", entry["config"]["function"], _OPERATIONS)
+            output = operation(inputs[0], edges[0][3].get("y"))
+            output.layer.name = name
         else:
             if name not in self._layers:
                 self._layers[name] = _layer_from(entry, inputs[0].sample_shape)
             output = self._layers[name](inputs, _training_in(node, edges))
         self._outputs[name].append(output)
         return True
+
+
+def _is_with_a_number(edges: list[list[Any]]) -> bool:
+    is_one_tensor = len(edges) == 1 and edges[0][0] != "_CONSTANT_VALUE"
+    return is_one_tensor and isinstance(edges[0][3].get("y"), (int, float))
 
 
 def _training_in(node: Any, edges: list[list[Any]]) -> bool | None:

@@ -115,8 +115,9 @@ class Engine:
 
     def note_training(self) -> None:
         """Tells the layers that their newest weights are here, but for any set since."""
+        frozen = set(self.plan.frozen)
         for index, layer in enumerate(self._weights):
-            trained = self.plan.names_of[layer][0] not in self.plan.frozen
+            trained = self.plan.names_of[layer][0] not in frozen
             if trained and self._versions and self._versions[index] == layer._version:
                 layer._holder = self
                 self._versions[index] = layer._version = layer._version + 1
