@@ -13,6 +13,9 @@ namespace convoy::cpu {
 /// No vector is wider than this many floats, which is also one cache line.
 inline constexpr std::size_t widest_vector = 16;
 
+/// How far a kernel may run past the end of its memory.
+inline constexpr std::size_t overrun_floats = 16 * widest_vector;
+
 /// Asks for huge pages, which spare the TLB and most page faults.
 void prefer_huge_pages(void* memory, std::size_t bytes);
 
@@ -26,7 +29,7 @@ class Buffer {
   /// Growing loses the contents.
   Value* reserve(std::size_t size) {
     if (size > size_ || !values_) {
-      const std::size_t padded = size + slack;
+      const std::size_t padded = size + overrun_floats;
       // NOLINTNEXTLINE(bugprone-sizeof-expression): some buffers hold pointers.
       const std::size_t bytes = padded * sizeof(Value);
       values_.reset();
@@ -47,7 +50,6 @@ class Buffer {
   std::size_t size() const { return values_ ? size_ : 0; }
 
  private:
-  static constexpr std::size_t slack = 16 * widest_vector;
   static constexpr std::align_val_t alignment{64};
   struct Release {
     void operator()(Value* values) const { ::operator delete(values, alignment); }

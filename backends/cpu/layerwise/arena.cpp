@@ -7,9 +7,9 @@ namespace convoy::cpu::layerwise {
 
 std::size_t place_tenants(std::vector<Tenant> tenants, Buffer<float>* arena) {
   std::ranges::stable_sort(tenants, std::greater(), &Tenant::floats);
-  // Kernels load up to a vector past a tensor's end, where no other thread may be writing.
+  // Kernels load past a tensor's end, where no other thread may be writing.
   const auto room = [](const Tenant& tenant) {
-    return round_up(tenant.floats, widest_vector) + 2 * widest_vector;
+    return round_up(tenant.floats, widest_vector) + overrun_floats;
   };
   std::multimap<std::size_t, const Tenant*> placed;
   std::size_t total = 0;

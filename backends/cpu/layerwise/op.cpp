@@ -70,8 +70,8 @@ const float* Op::read(Context& context, Rows rows, float* room) const {
   return room;
 }
 
-float* Op::read_gradient(Context& context, Rows rows, float* room) const {
-  float* grad = context.batch->storage[id].gradient + rows.begin * image.row_size();
+const float* Op::read_gradient(Context& context, Rows rows, float* room) const {
+  const float* grad = context.batch->storage[id].gradient + rows.begin * image.row_size();
   if (statistics == nullptr) return grad;
   if (room == nullptr) room = context.scratch.take(rows.size() * image.row_size());
   statistics->centre(rows, stored_values(context, rows.begin), grad, room);

@@ -109,8 +109,8 @@ class Op {
 
   /// The values of some rows: where they are stored, or else computed into `room` or the scratch.
   virtual const float* read(Context& context, Rows rows, float* room = nullptr) const;
-  /// A stored operation's gradient, which the caller may overwrite once nothing else will read it.
-  float* read_gradient(Context& context, Rows rows, float* room = nullptr) const;
+  /// The same for a stored operation's gradient.
+  const float* read_gradient(Context& context, Rows rows, float* room = nullptr) const;
 
   /// Where a reader should put a gradient for `add_gradient`, to spare a copy.
   float* gradient_room(Context& context, Rows rows) const;

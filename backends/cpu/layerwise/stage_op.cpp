@@ -100,18 +100,20 @@ class StageOp : public Op {
     runner(context).forward(arguments(context, rows, result, std::nullopt));
   }
 
+  // A stage's kernels run past the ends of its gradients, where another thread's samples would lie.
+  // So they get copies.
   void backward_chunk(Context& context, Rows rows, std::size_t chunk, float* gradients) const {
+    const auto room_for = [&](const Image& shape) {
+      return context.scratch.take(samples_of(rows).size() * shape.size() + overrun_floats);
+    };
     const std::span rooms(context.scratch.take<float*>(inputs.size()), inputs.size());
-    for (std::size_t index = 0; index < inputs.size(); ++index) {
-      const Op& input = *inputs[index];
-      const Rows own = input.image.rows_of(samples_of(rows));
-      // Two inputs may be one tensor, which has room for only one.
-      rooms[index] = !input.has_gradient ? nullptr
-                     : index == 0        ? input.gradient_room(context, own)
-                                  : context.scratch.take(own.size() * input.image.row_size());
-    }
-    runner(context).backward({arguments(context, rows, stored_values(context, rows.begin), chunk),
-                              read_gradient(context, rows), rooms, gradients});
+    for (std::size_t index = 0; index < inputs.size(); ++index)
+      rooms[index] = inputs[index]->has_gradient ? room_for(inputs[index]->image) : nullptr;
+    float* grad = room_for(image);
+    if (const float* found = read_gradient(context, rows, grad); found != grad)
+      std::copy_n(found, rows.size() * image.row_size(), grad);
+    runner(context).backward(
+        {arguments(context, rows, stored_values(context, rows.begin), chunk), grad, rooms, gradients});
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const Op& input = *inputs[index];
       input.add_gradient(context, input.image.rows_of(samples_of(rows)), rooms[index]);
