@@ -48,7 +48,7 @@ endforeach()
 # With a tiny cache, small cases are cut into bands and shared between threads as large ones are.
 foreach(kibibytes 1 16)
   add_test(NAME Conformance.cache_of_${kibibytes}_KiB
-    COMMAND convoy-conformance --device cpu --gtest_filter=*/cpu_3_threads:-*FusedKernels*)
+    COMMAND convoy-conformance --device cpu --gtest_filter=*/cpu_3_threads:*FastMath*:-*FusedKernels*)
   set_tests_properties(Conformance.cache_of_${kibibytes}_KiB PROPERTIES
     ENVIRONMENT CONVOY_L2_KIB=${kibibytes})
 endforeach()

@@ -72,6 +72,27 @@ TEST_P(FastMath, EveryShapeAndLayoutOfGemmIsExactOnSmallWholeNumbers) {
   }
 }
 
+TEST_P(FastMath, EveryWindowIsExactOnSmallDyadicNumbers) {
+  std::minstd_rand draw(2);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(draw() % most); };
+  for (int round = 0; round < 60; ++round) {
+    const Conv2D conv{up_to(70),
+                      {up_to(5), up_to(5)},
+                      {up_to(3), up_to(3)},
+                      round % 2 == 0 ? Padding::same : Padding::valid,
+                      relu};
+    const Problem problem({"",
+                           {4 + up_to(9), 4 + up_to(20), up_to(15)},
+                           {conv, Flatten{}},
+                           static_cast<std::size_t>(up_to(4)),
+                           Values::exact});
+    EXPECT_EQ(
+        answers_of(*problem.compile("cpu", {.threads = 3, .fast_math = true}), problem).logits,
+        answers_of(*problem.compile("reference"), problem).logits)
+        << problem.description;
+  }
+}
+
 // The activations are smooth, since a ReLU that rounding flips is an error of any size.
 TEST_P(FastMath, ANetworkStaysWithinWhatRoundingEachFactorExplains) {
   const Problem problem(

@@ -9,7 +9,9 @@
 
 #include <cstdint>
 #include <cstdlib>
+#include <cstring>
 
+#include "backends/cpu/layerwise/sliding.h"
 #include "backends/cpu/processor.h"
 
 #ifdef __linux__
@@ -122,19 +124,38 @@ CONVOY_BFLOAT16 void pack_strips(Matrix source, std::size_t count, std::size_t d
   }
 }
 
+using Bfloat16 = std::uint16_t;
 using Sums = float[strip_width][strip_width];
 
-// Two strips to multiply. Each step of the depth also prefetches some cache lines.
+// 32 rows of the left factor, and a strip of the right one. Their depth is in runs, each of `steps`
+// tiles. Each step also prefetches some cache lines.
 struct Strips {
-  const float *left, *right;
-  std::size_t steps, rows;
-  const float* ahead;
-  std::size_t ahead_lines;
+  const Bfloat16* left = nullptr;
+  std::size_t row_stride = tile_depth, half_stride = side * tile_depth,
+              step_stride = 2 * half_stride;
+  std::span<const std::size_t> runs = one_run;  // Where each starts, from `left`.
+  const float* right = nullptr;
+  std::size_t right_run_stride = 0;
+  std::size_t steps = 0, rows = 0;
+  std::size_t ahead = 0, ahead_lines = 0;  // In words from the right factor's tile.
+
+  static constexpr std::size_t one_run[] = {0};
 };
 
-CONVOY_BFLOAT16 inline void fetch_ahead(Strips& strips) {
-  for (std::size_t line = 0; line < strips.ahead_lines; ++line, strips.ahead += side)
-    __builtin_prefetch(strips.ahead, 0, 2);
+// Calls `visit(left, right)` with the first of each step's two tiles.
+template <class Visit>
+CONVOY_BFLOAT16 inline void for_each_step(const Strips& strips, const Visit& visit) {
+  for (std::size_t run = 0; run < strips.runs.size(); ++run) {
+    const Bfloat16* left = strips.left + strips.runs[run];
+    const float* right = strips.right + run * strips.right_run_stride;
+    for (std::size_t step = 0; step < strips.steps; ++step) {
+      visit(left, right);
+      for (std::size_t line = 0; line < strips.ahead_lines; ++line)
+        __builtin_prefetch(right + strips.ahead + line * side, 0, 2);
+      left += strips.step_stride;
+      right += 2 * tile_words;
+    }
+  }
 }
 
 struct Amx {
@@ -157,19 +178,18 @@ struct Amx {
     _tile_zero(1);
     _tile_zero(2);
     _tile_zero(3);
-    for (std::size_t first = 0; first < strips.steps * 2 * tile_words; first += 2 * tile_words) {
-      _tile_loadd(4, strips.left + first, 64);
-      _tile_loadd(6, strips.right + first, 64);
+    const std::size_t row_bytes = strips.row_stride * sizeof(Bfloat16);
+    for_each_step(strips, [&](const Bfloat16* left, const float* right) CONVOY_BFLOAT16 {
+      _tile_loadd(4, left, row_bytes);
+      _tile_loadd(6, right, 64);
       _tile_dpbf16ps(0, 4, 6);
-      _tile_loadd(7, strips.right + first + tile_words, 64);
+      _tile_loadd(7, right + tile_words, 64);
       _tile_dpbf16ps(1, 4, 7);
-      if (strips.rows > side) {
-        _tile_loadd(5, strips.left + first + tile_words, 64);
-        _tile_dpbf16ps(2, 5, 6);
-        _tile_dpbf16ps(3, 5, 7);
-      }
-      fetch_ahead(strips);
-    }
+      if (strips.rows <= side) return;
+      _tile_loadd(5, left + strips.half_stride, row_bytes);
+      _tile_dpbf16ps(2, 5, 6);
+      _tile_dpbf16ps(3, 5, 7);
+    });
     _tile_stored(0, &sums[0][0], sizeof sums[0]);
     _tile_stored(1, &sums[0][side], sizeof sums[0]);
     _tile_stored(2, &sums[side][0], sizeof sums[0]);
@@ -182,23 +202,22 @@ struct DotProducts {
     constexpr std::size_t rows = 8;
     for (std::size_t top = 0; top < strips.rows; top += rows) {
       __m512 totals[rows][2] = {};
-      const float* left = strips.left + top * side;
-      const float* right = strips.right;
-      for (std::size_t step = 0; step < strips.steps; ++step) {
-        for (std::size_t pair = 0; pair < side; ++pair, ++left, right += side) {
-          const auto first = (__m512bh)_mm512_load_ps(right);
-          const auto second = (__m512bh)_mm512_load_ps(right + tile_words);
+      const std::size_t offset = top / side * strips.half_stride + top % side * strips.row_stride;
+      for_each_step(strips, [&](const Bfloat16* left, const float* right) CONVOY_BFLOAT16 {
+        for (std::size_t pair = 0; pair < side; ++pair) {
+          const auto first = (__m512bh)_mm512_load_ps(right + pair * side);
+          const auto second = (__m512bh)_mm512_load_ps(right + pair * side + tile_words);
 #pragma GCC unroll 8
           for (std::size_t row = 0; row < rows; ++row) {
-            const auto value = (__m512bh)_mm512_set1_ps(left[row * side]);
+            std::int32_t word = 0;
+            std::memcpy(&word, left + offset + row * strips.row_stride + 2 * pair, sizeof word);
+            const auto value = (__m512bh)_mm512_set1_epi32(word);
             totals[row][0] = _mm512_dpbf16_ps(totals[row][0], value, first);
             totals[row][1] = _mm512_dpbf16_ps(totals[row][1], value, second);
           }
         }
-        left += 2 * tile_words - side;
-        right += tile_words;
-        if (top == 0) fetch_ahead(strips);
-      }
+      });
+      strips.ahead_lines = 0;
 #pragma GCC unroll 8
       for (std::size_t row = 0; row < rows; ++row) {
         _mm512_store_ps(&sums[top + row][0], totals[row][0]);
@@ -209,7 +228,8 @@ struct DotProducts {
 };
 
 // `gemm` has the bias, addend and ReLU for this block of the depth.
-CONVOY_BFLOAT16 void store_sums(const Gemm& gemm, const Sums& sums, Range rows, std::size_t left) {
+CONVOY_BFLOAT16 void store_sums(const Gemm& gemm, const float (*sums)[strip_width], Range rows,
+                                std::size_t left) {
   const float* const addend = gemm.addend;
   float* const result = gemm.result;
   const std::size_t stride = gemm.result_stride;
@@ -242,6 +262,17 @@ void pack_bfloat16(Matrix right, std::size_t depth, std::size_t columns, const f
               packed + strips.begin * strip_words(depth));
 }
 
+Range columns_of(Range strips, const Gemm& gemm) {
+  return {std::min(strips.begin * strip_width, gemm.columns),
+          std::min(strips.end * strip_width, gemm.columns)};
+}
+
+// Each of so many passes over a strip fetches its share of the next.
+void fetch_next_strip(Strips& strips, std::size_t depth, std::size_t passes) {
+  strips.ahead = strip_words(depth);
+  strips.ahead_lines = divide_up(2 * side, passes);
+}
+
 template <class Unit>
 Range multiply_bfloat16(const Gemm& gemm, Buffer<float>& room, Upcoming& upcoming) {
   [[maybe_unused]] const Unit unit;
@@ -263,11 +294,11 @@ Range multiply_bfloat16(const Gemm& gemm, Buffer<float>& room, Upcoming& upcomin
     block.relu = gemm.relu && k + depth == gemm.depth;
     pack_strips(gemm.left.from(0, k), gemm.rows, depth, nullptr, true, {0, row_strips}, left);
     for (std::size_t strip = own.begin; strip < own.end; ++strip) {
-      Strips strips{left, nullptr, divide_up(depth, tile_depth), 0, nullptr, 0};
+      Strips strips{.left = reinterpret_cast<const Bfloat16*>(left),
+                    .steps = divide_up(depth, tile_depth)};
       if (prepacked) {
         strips.right = gemm.packed_right + strip * strip_words(gemm.depth) + strip_words(k);
-        strips.ahead = strips.right + (strip + 1 < own.end ? strip_words(gemm.depth) : 0);
-        strips.ahead_lines = 2 * side / row_strips;
+        if (strip + 1 < own.end) fetch_next_strip(strips, gemm.depth, row_strips);
       } else {
         const std::size_t index = (strip - own.begin) % block_strips;
         if (index == 0) {
@@ -284,13 +315,116 @@ Range multiply_bfloat16(const Gemm& gemm, Buffer<float>& room, Upcoming& upcomin
         for (std::size_t index = 0; index < ahead.count; index += side)
           __builtin_prefetch(ahead.values + index, 0, 2);
         store_sums(block, sums, {top, top + strips.rows}, strip * strip_width);
-        strips.left += words;
-        strips.ahead += strips.steps * strips.ahead_lines * side;
+        strips.left += 2 * words;
+        strips.ahead += strips.ahead_lines * side;
       }
     }
   }
-  return {std::min(own.begin * strip_width, gemm.columns),
-          std::min(own.end * strip_width, gemm.columns)};
+  return columns_of(own, gemm);
+}
+
+// A convolution's input in bfloat16, with its padding. Rows that are a stride apart lie together,
+// so the windows of successive outputs are evenly spaced, even from one row to the next. The
+// "positions" past the end of each row are computed and dropped.
+struct PaddedImage {
+  PaddedImage(const engine::Window& source, std::size_t most_rows)
+      : window(source),
+        positions(window.columns.output + (window.columns.window - 1) / window.columns.stride),
+        position_stride(std::size_t{1} * window.columns.stride * window.input_channels),
+        line(positions * position_stride),
+        plane((most_rows + (window.rows.window - 1) / window.rows.stride) * line),
+        size(round_up(std::min(window.rows.stride, window.rows.window) * plane + tile_depth,
+                      tile_depth)) {}
+
+  std::size_t offset_of(std::size_t y) const {
+    return y % window.rows.stride * plane + y / window.rows.stride * line;
+  }
+
+  // `image` has the first of the input's rows under these output rows of one sample.
+  CONVOY_BFLOAT16 void fill(const float* image, int first_row, int rows, Bfloat16* result) const {
+    const std::size_t row_size = std::size_t{1} * window.columns.input * window.input_channels;
+    const std::size_t before = std::size_t{1} * window.columns.pad_before * window.input_channels;
+    const std::size_t count = std::min(row_size, line - before);
+    const int top = window.rows.origin(first_row);
+    const int end =
+        std::min(window.rows.origin(first_row + rows - 1) + window.rows.window, window.rows.input);
+    std::fill_n(result, size, 0);
+    for (int y = std::max(top, 0); y < end; ++y, image += row_size) {
+      if ((y - top) % window.rows.stride >= window.rows.window) continue;
+      Bfloat16* row = result + offset_of(y - top) + before;
+      for (std::size_t at = 0; at < count; at += tile_depth) {
+        const __mmask16 low = first_lanes(count, at);
+        const __mmask16 high = first_lanes(count, at + side);
+        _mm512_mask_storeu_epi16(
+            row + at, low | __mmask32{high} << side,
+            (__m512i)_mm512_cvtne2ps_pbh(_mm512_maskz_loadu_ps(high, image + at + side),
+                                         _mm512_maskz_loadu_ps(low, image + at)));
+      }
+    }
+  }
+
+  const engine::Window& window;
+  const std::size_t positions, position_stride, line, plane, size;
+};
+
+template <class Unit>
+Range convolve_bfloat16(const Gemm& gemm, const engine::Window& window, Range rows,
+                        Buffer<float>& room) {
+  [[maybe_unused]] const Unit unit;
+  const std::size_t height = window.rows.output;
+  const std::size_t width = window.columns.output;
+  const std::size_t first_sample = rows.begin / height;
+  const std::size_t samples = divide_up(rows.end, height) - first_sample;
+  const PaddedImage padded(window, std::min(rows.size(), height));
+  const std::size_t values =
+      samples * padded.size + round_up(strip_width * padded.position_stride, tile_depth);
+  const std::size_t taps = window.rows.window;
+  auto* const images = reinterpret_cast<Bfloat16*>(room.reserve(values / 2 + 2 * taps));
+  auto* const runs = reinterpret_cast<std::size_t*>(images + values);
+  for (std::size_t tap = 0; tap < taps; ++tap) runs[tap] = padded.offset_of(tap);
+  const std::size_t top = rows_under(window.rows, rows).begin;
+  for_each_sample(rows, height, [&](std::size_t sample, Range piece) {
+    const std::size_t skipped = rows_under(window.rows, piece).begin - top;
+    padded.fill(gemm.left.values + skipped * window.columns.input * window.input_channels,
+                static_cast<int>(piece.begin % height), static_cast<int>(piece.size()),
+                images + (sample - first_sample) * padded.size);
+  });
+
+  const std::size_t depth = gemm.depth / taps;
+  const Range own = gemm.part.of({0, divide_up(gemm.columns, strip_width)});
+  for (std::size_t strip = own.begin; strip < own.end; ++strip) {
+    Strips strips{nullptr,
+                  padded.position_stride,
+                  side * padded.position_stride,
+                  tile_depth,
+                  {runs, taps},
+                  gemm.packed_right + strip * strip_words(depth),
+                  bfloat16_packed_size(depth, gemm.columns),
+                  divide_up(depth, tile_depth)};
+    if (strip + 1 < own.end)
+      fetch_next_strip(strips, depth, divide_up(rows.size() * padded.positions, strip_width));
+    for_each_sample(rows, height, [&](std::size_t sample, Range piece) {
+      const std::size_t end = (piece.size() - 1) * padded.positions + width;
+      for (std::size_t first = 0; first < end; first += strip_width) {
+        alignas(64) Sums sums;
+        strips.left =
+            images + (sample - first_sample) * padded.size + first * padded.position_stride;
+        strips.rows = std::min(strip_width, end - first);
+        Unit::multiply(strips, sums);
+        strips.ahead += strips.ahead_lines * side;
+        for (std::size_t y = first / padded.positions; y * padded.positions < first + strips.rows;
+             ++y) {
+          const std::size_t start = y * padded.positions;
+          const std::size_t begin = std::max(start, first);
+          const std::size_t stop = std::max(std::min(start + width, first + strips.rows), begin);
+          const std::size_t pixel = (piece.begin - rows.begin + y) * width;
+          store_sums(gemm, sums + (begin - first), {pixel + begin - start, pixel + stop - start},
+                     strip * strip_width);
+        }
+      }
+    });
+  }
+  return columns_of(own, gemm);
 }
 
 // Linux gives a process AMX's registers only when it asks. CONVOY_SIMD rules them out.
@@ -313,10 +447,15 @@ const GemmKernels* bfloat16_gemm() {
   if (instruction_set() != InstructionSet::avx512 || !__builtin_cpu_supports("avx512bf16"))
     return nullptr;
   static const GemmKernels table = may_use_amx()
-                                       ? GemmKernels{"AMX bfloat16", true, bfloat16_packed_size,
-                                                     pack_bfloat16, multiply_bfloat16<Amx>}
-                                       : GemmKernels{"bfloat16", false, bfloat16_packed_size,
-                                                     pack_bfloat16, multiply_bfloat16<DotProducts>};
+                                       ? GemmKernels{"AMX bfloat16",         true,
+                                                     bfloat16_packed_size,   pack_bfloat16,
+                                                     multiply_bfloat16<Amx>, convolve_bfloat16<Amx>}
+                                       : GemmKernels{"bfloat16",
+                                                     false,
+                                                     bfloat16_packed_size,
+                                                     pack_bfloat16,
+                                                     multiply_bfloat16<DotProducts>,
+                                                     convolve_bfloat16<DotProducts>};
   return &table;
 }
 

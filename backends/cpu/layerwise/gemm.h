@@ -6,6 +6,7 @@
 #include <cstddef>
 
 #include "backends/cpu/buffer.h"
+#include "engine/window.h"
 
 namespace convoy::cpu::layerwise {
 
@@ -81,6 +82,10 @@ struct GemmKernels {
                float* packed);
   /// Returns the columns that were its part.
   Range (*multiply)(const Gemm& gemm, Buffer<float>& room, Upcoming& upcoming);
+  /// Null, or the same for a convolution's output `rows`, with no copy of the patches. The left
+  /// factor is the input's rows under them, and each row of the kernel is packed on its own.
+  Range (*convolve)(const Gemm& gemm, const engine::Window& window, Range rows,
+                    Buffer<float>& room) = nullptr;
 };
 
 /// Null unless the processor multiplies bfloat16.

@@ -16,7 +16,10 @@ class GemmConvolution : public Linear {
   }
 
   void prepare() override {
-    const std::size_t pixel_floats = stride_ + filters_;
+    const std::size_t pixel_floats =
+        (is_direct() && !has_gradient ? channels_ * window_.rows.stride * window_.columns.stride
+                                      : stride_) +
+        filters_;
     bands = Bands::fitting(image.height, image.width * pixel_floats);
     // Each band reads all the weights, so it needs enough pixels to repay that.
     constexpr std::size_t pixels_to_repay = 96;
@@ -31,21 +34,31 @@ class GemmConvolution : public Linear {
   // A dense layer in training meets each weight too few times to repay a packed copy.
   bool packs() const { return frozen || window_.output_pixels() > 1; }
 
-  void pack_on(const Team& team, Matrix right, std::size_t rows, std::size_t columns,
-               const float* scales, Buffer<float>& packed) const {
-    packed.reserve(gemm_.packed_size(rows, columns));
+  bool is_direct() const { return gemm_.convolve != nullptr && !is_pointwise_ && packs(); }
+
+  // Each of so many runs of the rows is packed on its own.
+  void pack_on(const Team& team, Matrix right, std::size_t runs, std::size_t rows,
+               std::size_t columns, const float* scales, Buffer<float>& packed) const {
+    const std::size_t size = gemm_.packed_size(rows / runs, columns);
+    packed.reserve(runs * size);
     team.run(team.parts_for(8 * weights), [&](Context& /*context*/, Part part) {
-      gemm_.pack(right, rows, columns, scales, part, packed.data());
+      for (std::size_t run = 0; run < runs; ++run) {
+        gemm_.pack(right.from(run * rows / runs, 0), rows / runs, columns, scales, part,
+                   packed.data() + run * size);
+      }
     });
   }
 
   void pack(const Team& team, const float* kernel, const float* scales) override {
-    if (packs()) pack_on(team, {kernel, filters_}, depth_, filters_, scales, packed_);
+    if (!packs()) return;
+    pack_on(team, {kernel, filters_}, is_direct() ? window_.rows.window : 1, depth_, filters_,
+            scales, packed_);
   }
 
   void pack_transposed(const Team& team, const float* kernel) override {
     if (!packs()) return;
-    pack_on(team, {kernel, 1, filters_}, filters_, depth_, nullptr, team.batch().transposed_kernel);
+    pack_on(team, {kernel, 1, filters_}, 1, filters_, depth_, nullptr,
+            team.batch().transposed_kernel);
   }
 
   Matrix kernel_of(const Context& context) const {
@@ -77,10 +90,24 @@ class GemmConvolution : public Linear {
 
   Range convolve(Context& context, Rows band, Part filters, const float* addend,
                  float* result) const override {
-    return gemm_.multiply(
-        {band.size() * image.width, depth_, filters_, patches_of(context, band), kernel_of(context),
-         packed_.data(), result, filters_, bias_.data(), addend, has_relu(), filters},
-        context.panels, context.upcoming);
+    const Matrix left =
+        is_direct()
+            ? Matrix{SlidingReader{*this, *inputs[0]}.read(context, rows_under(window_.rows, band))}
+            : patches_of(context, band);
+    const Gemm gemm{band.size() * image.width,
+                    depth_,
+                    filters_,
+                    left,
+                    kernel_of(context),
+                    packed_.data(),
+                    result,
+                    filters_,
+                    bias_.data(),
+                    addend,
+                    has_relu(),
+                    filters};
+    return is_direct() ? gemm_.convolve(gemm, window_, band, context.panels)
+                       : gemm_.multiply(gemm, context.panels, context.upcoming);
   }
 
   void find_gradients(Context& context, Rows rows, const Wanted& wanted) const override {

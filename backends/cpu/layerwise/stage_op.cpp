@@ -112,8 +112,8 @@ class StageOp : public Op {
     float* grad = room_for(image);
     if (const float* found = read_gradient(context, rows, grad); found != grad)
       std::copy_n(found, rows.size() * image.row_size(), grad);
-    runner(context).backward(
-        {arguments(context, rows, stored_values(context, rows.begin), chunk), grad, rooms, gradients});
+    runner(context).backward({arguments(context, rows, stored_values(context, rows.begin), chunk),
+                              grad, rooms, gradients});
     for (std::size_t index = 0; index < inputs.size(); ++index) {
       const Op& input = *inputs[index];
       input.add_gradient(context, input.image.rows_of(samples_of(rows)), rooms[index]);
