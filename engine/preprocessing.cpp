@@ -49,9 +49,9 @@ float white_of(const Preprocessing& preprocessing) {
 Preprocessing with_shape(Preprocessing preprocessing, const Shape& shape) {
   const Shape& old = preprocessing.shape;
   if (preprocessing.short_side > 0 && old.size() > 1 && shape.size() > 1) {
-    const auto before = std::max<std::int64_t>(1, std::max(old[0], old[1]));
+    const auto before = std::max<std::int64_t>(1, std::min(old[0], old[1]));
     preprocessing.short_side =
-        static_cast<int>(preprocessing.short_side * std::max(shape[0], shape[1]) / before);
+        static_cast<int>(preprocessing.short_side * std::min(shape[0], shape[1]) / before);
   }
   preprocessing.shape = shape;
   return preprocessing;

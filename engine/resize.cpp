@@ -274,6 +274,13 @@ void resize(const Number* image, const Shape& from, Number* resized, const Shape
   const ImageLayout layout{static_cast<std::size_t>(from[0]), width, channels, channels,
                            options.stride == 0 ? width * channels : options.stride};
   Resizer<Number>(to, options.filter, options.short_side).resize(image, layout, resized);
+  if (std::is_integral_v<Number> || options.filter != ResizeFilter::bicubic) return;
+  // Bicubic overshoots at sharp edges. Bytes are cut off at black and white; floats have no such
+  // bounds but the image's own, and beyond those they would not pass for pixels.
+  const auto [least, most] =
+      std::ranges::minmax(std::span(image, (layout.height - 1) * layout.stride + width * channels));
+  for (Number& value : std::span(resized, element_count(to)))
+    value = std::clamp(value, least, most);
 }
 
 template class Resizer<std::uint8_t>;

@@ -1,6 +1,7 @@
 #include "data/images/features.h"
 
 #include <algorithm>
+#include <set>
 
 #include "data/prepare.h"
 
@@ -123,7 +124,7 @@ ImageFeatures load_image_features(ImageTable table, const LoadOptions& options,
   return result;
 }
 
-ImageTable take_spare_validation(ImageTable& table) {
+ImageTable take_validation_table(ImageTable& table) {
   ImageTable taken{.source = table.source, .label_column = table.label_column};
   const auto in = [](Split split) {
     return [split](const ImageRow& row) { return row.split == split; };
@@ -131,6 +132,20 @@ ImageTable take_spare_validation(ImageTable& table) {
   if (std::ranges::none_of(table.rows, in(Split::test))) return taken;
   std::ranges::copy_if(table.rows, std::back_inserter(taken.rows), in(Split::validation));
   std::erase_if(table.rows, in(Split::validation));
+  std::set<std::string> trained;
+  for (const ImageRow& row : table.rows) {
+    if (row.split == Split::train) trained.insert(lower_case(row.label));
+  }
+  const auto is_untrained = [&](const ImageRow& row) {
+    return !trained.contains(lower_case(row.label));
+  };
+  if (const auto first = std::ranges::find_if(taken.rows, is_untrained);
+      first != taken.rows.end()) {
+    const std::string example = first->file.string();
+    table.notes.push_back(
+        fmt::format("Left out {} of a class with no training images, such as '{}'",
+                    counted(std::erase_if(taken.rows, is_untrained), "validation image"), example));
+  }
   for (ImageRow& row : taken.rows) row.split = Split::test;
   return taken;
 }

@@ -24,7 +24,7 @@ ImageFeatures load_image_features(ImageTable table, const LoadOptions& options,
                                   const Embedder& embed);
 
 /// Moves the validation images into a table of their own, if there are test images as well.
-ImageTable take_spare_validation(ImageTable& table);
+ImageTable take_validation_table(ImageTable& table);
 
 /// These files as a model with this preprocessing takes them. Throws if one cannot be read.
 Dataset read_as_inputs(const fs::path& source, std::vector<fs::path> files,

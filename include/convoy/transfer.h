@@ -73,8 +73,11 @@ struct FineTuning {
   std::optional<Metrics> tuned{};  ///< The same. Empty if the run was stopped, or diverged.
   std::string divergence{};        ///< What went wrong, if it diverged.
   /// Whether the tuned network is now the model: it was more accurate than the head, or as accurate
-  /// with a lower loss.
+  /// with a lower loss on 20 images or more.
   bool kept = false;
+  /// Whether the tuned network is the mean of the weights before and after training, as that had
+  /// the lower validation loss.
+  bool halfway = false;
 };
 
 class CONVOY_API TransferLearning {

@@ -239,6 +239,11 @@ void check_pretrained_flags(const CLI::App& app, const Flags& flags) {
         "--pretrained alone fits a head exactly, with no epochs; add --fine-tune, or leave out {}",
         flag));
   }
+  if (flags.settings.validation_split == 0.0) {
+    throw InvalidArgument(
+        "--fine-tune is judged on validation images; give --validation-split a share above 0, or "
+        "leave it out");
+  }
 }
 
 void add_evaluate_flags(CLI::App& app, Flags& flags) {

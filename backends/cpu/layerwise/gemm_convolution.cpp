@@ -36,7 +36,7 @@ class GemmConvolution : public Linear {
 
   bool is_direct() const { return gemm_.convolve != nullptr && !is_pointwise_ && packs(); }
 
-  // Each of so many runs of the rows is packed on its own.
+  // Cuts the rows into `runs` equal matrices, and packs them one after another.
   void pack_on(const Team& team, Matrix right, std::size_t runs, std::size_t rows,
                std::size_t columns, const float* scales, Buffer<float>& packed) const {
     const std::size_t size = gemm_.packed_size(rows / runs, columns);

@@ -7,14 +7,15 @@ namespace {
 
 constexpr std::size_t most_samples = 32;
 // More would save little time, and each thread holds their tensors.
-constexpr std::size_t most_to_repay = 8;
+constexpr std::size_t most_samples_to_share_weights = 8;
 
 // A power of two, so that a level's chunks never straddle those of a later one.
 std::size_t samples_wanted(const Op& op) {
   std::size_t floats = op.image.size();
   for (const Op* input : op.sources) floats += input->image.size();
   const std::size_t to_fill_a_band = band_floats() / floats;
-  const std::size_t to_repay_weights = std::min(2 * op.weights / floats, most_to_repay);
+  const std::size_t to_repay_weights =
+      std::min(2 * op.weights / floats, most_samples_to_share_weights);
   return std::bit_floor(
       std::clamp<std::size_t>(std::max(to_fill_a_band, to_repay_weights), 1, most_samples));
 }
@@ -23,8 +24,8 @@ std::size_t samples_wanted(const Op& op) {
 
 Inference::Inference(const engine::TypedGraph& graph, const BackendOptions& options)
     : network_(plan::InferenceGraph(graph), options) {
-  // The number never falls from one operation to the next. A convolution may take as many as the
-  // next one wants, since a depthwise layer wants few but costs little either way.
+  // No operation takes fewer samples at once than an earlier one. A convolution may take as many as
+  // the next one wants, since a depthwise layer wants few but costs little either way.
   const std::vector<OpPointer>& ops = network_.ops();
   std::vector<std::size_t> wanted;
   std::vector<std::size_t> samples(ops.size());

@@ -56,7 +56,7 @@ class Direction {
              divide_up(tiles, tiles_.columns.output)};
   }
 
-  // Windows that are whole tiles, and so many pixels more.
+  // The window that steps from tile to tile, and reaches `border` pixels past each.
   engine::Window tiled(engine::Window window, int border) const {
     for (engine::WindowAxis* axis : {&window.rows, &window.columns}) {
       axis->stride = static_cast<int>(kernels_.outputs);
@@ -210,7 +210,8 @@ class Direction {
                               channels_of(block).size(), width, result);
   }
 
-  // What each GEMM should fetch, if there are so many at each point. Some pieces come out short.
+  // How many upcoming floats each GEMM should prefetch, given `gemms` for each point. It is an
+  // eighth over an even share, since a GEMM that reaches the end of a range fetches less.
   std::size_t piece_of_upcoming(const Context& context, std::size_t gemms) const {
     return context.upcoming.size() / (gemms * kernels_.points * 7 / 8);
   }

@@ -8,7 +8,7 @@
 
 namespace convoy::classifier {
 
-inline constexpr double tuning_rate = 3e-4;
+inline constexpr double tuning_rate = 1.5e-4;
 inline constexpr double tuning_weight_decay = 0.05;
 
 /// A larger set needs fewer epochs, but gains from more steps in all.

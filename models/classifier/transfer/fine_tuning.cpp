@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "data/images/batch.h"
 #include "data/prepare.h"
@@ -17,6 +18,8 @@ namespace {
 
 using TransferState = TransferLearning::State;
 
+// With fewer, a lower loss is too likely to be chance.
+constexpr std::size_t least_images_to_judge_by_loss = 20;
 // They stay in memory, and are run after every epoch.
 constexpr std::size_t most_validation_images = 1000;
 
@@ -26,13 +29,13 @@ struct TuningData {
   classifier::LinearHead head;  // It has seen none of the validation images.
 };
 
-Dataset read_spare_validation(const TransferState& state, LoadOptions reading) {
+Dataset read_validation_table(const TransferState& state, LoadOptions reading) {
   reading.test_only = true;
   reading.test_limit = most_validation_images;
   reading.class_names = state.data.class_names;
   reading.preprocessing = state.data.preprocessing;
   reading.sample_shape = state.data.preprocessing.shape;
-  data::RawData raw = data::choose_samples(state.spare_validation, reading);
+  data::RawData raw = data::choose_samples(state.validation_table, reading);
   data::read_images({&raw.test.value()}, reading, raw.notes);
   return data::prepare(std::move(raw), reading).test;
 }
@@ -40,8 +43,8 @@ Dataset read_spare_validation(const TransferState& state, LoadOptions reading) {
 TuningData split_for_tuning(const TransferState& state, const FineTuneOptions& options) {
   const Dataset& features = state.data.train;
   TuningData split{classifier::rows_below(features.size()), {}, state.head};
-  if (!options.validation_split && !state.spare_validation.rows.empty()) {
-    split.validation = read_spare_validation(state, state.options.reading);
+  if (!options.validation_split && !state.validation_table.rows.empty()) {
+    split.validation = read_validation_table(state, state.options.reading);
     return split;
   }
   const double share = options.validation_split.value_or(
@@ -65,7 +68,8 @@ TuningData split_for_tuning(const TransferState& state, const FineTuneOptions& o
   return split;
 }
 
-// The trained stages' BatchNorms take each batch's statistics, as in the network's first training.
+// Every BatchNorm is frozen too. With a batch's statistics in place of ImageNet's, the features
+// would no longer be those that the head was fitted to.
 std::vector<std::string> layers_to_freeze(const PretrainedNetwork& network, TunedLayers tuned) {
   std::vector<std::string> frozen;
   const std::size_t stages = network.stages.size();
@@ -73,7 +77,21 @@ std::vector<std::string> layers_to_freeze(const PretrainedNetwork& network, Tune
   for (const std::vector<std::string>& stage : std::span(network.stages).first(early)) {
     frozen.insert(frozen.end(), stage.begin(), stage.end());
   }
+  for (const LayerSpec& layer : network.architecture.layers()) {
+    if (layer.kind == "BatchNorm" && std::ranges::count(frozen, layer.name) == 0)
+      frozen.push_back(layer.name);
+  }
   return frozen;
+}
+
+// On few images a network learns accidents along with the rest, and half the change generalises
+// better than all of it (Wortsman and others, "Robust fine-tuning of zero-shot models", 2022).
+Weights halfway_between(Weights start, const Weights& end) {
+  for (auto& [name, weight] : start) {
+    std::ranges::transform(weight, end.at(name), weight.data(),
+                           [](float from, float to) { return std::midpoint(from, to); });
+  }
+  return start;
 }
 
 // What a checkpoint cannot see for itself. The head is left out, since its last bits depend on the
@@ -164,7 +182,7 @@ FineTuning TransferLearning::fine_tune(const FineTuneOptions& options) {
   State& state = *state_;
   const TuningData split = split_for_tuning(state, options);
   Model trainee = make_trainee(state, split, options);
-  // Both rivals are measured with the plain loss, whatever the trainee's is.
+  // The rivals are measured with the plain loss, whatever the trainee's is.
   const auto validate = [&](const Weights& weights) {
     Model judge(state.architecture, state.model_options());
     judge.set_weights(weights);
@@ -178,11 +196,19 @@ FineTuning TransferLearning::fine_tune(const FineTuneOptions& options) {
       result.history = train_on_crops(state, state.model.value(), split, options);
     }
     if (result.history.stopped) return result;
-    const Weights weights = trainee.weights();
-    const Metrics tuned = result.tuned.emplace(validate(weights));
+    Weights weights = trainee.weights();
+    Metrics& tuned = result.tuned.emplace(validate(weights));
+    Weights halfway = halfway_between(state.weights_with(split.head), weights);
+    if (const Metrics metrics = validate(halfway); metrics.loss < tuned.loss) {
+      tuned = metrics;
+      weights = std::move(halfway);
+      result.halfway = true;
+    }
+    const bool wins_by_loss = tuned.samples >= least_images_to_judge_by_loss &&
+                              tuned.accuracy == result.head.accuracy &&
+                              tuned.loss < result.head.loss;
     result.kept =
-        std::isfinite(tuned.loss) &&
-        std::pair(tuned.accuracy, -tuned.loss) > std::pair(result.head.accuracy, -result.head.loss);
+        std::isfinite(tuned.loss) && (tuned.accuracy > result.head.accuracy || wins_by_loss);
     if (result.kept) state.model.value().set_weights(weights);
     state.is_tuned = state.is_tuned || result.kept;
   } catch (const Diverged& error) {

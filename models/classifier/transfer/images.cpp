@@ -11,7 +11,7 @@ namespace convoy::classifier {
 namespace {
 
 // Training from scratch goes down to 8% of the area. A few epochs need crops that show the subject.
-constexpr double least_crop_area = 0.5;
+constexpr double least_crop_area = 0.25;
 constexpr double most_crop_stretch = 4.0 / 3;
 
 void mirror_image(std::uint8_t* pixels, const Shape& shape, bool horizontal, bool vertical) {

@@ -31,8 +31,9 @@ HeadFit cross_validate_head(const Dataset& features, const HeadOptions& options)
 /// A row of probabilities for each sample.
 Tensor apply_head(const LinearHead& head, const Dataset& features, const HeadOptions& options);
 
-/// For each sample, a place from 0 to below 1, so that any range of places holds about that share
-/// of each class. Copies share a place. A class's only sample has place 1: it is never held out.
+/// Each sample's place in a shuffle of its class, as a fraction below 1. So the samples in any
+/// range of fractions are a stratified fold. Copies get the same fraction. A class's only sample
+/// gets 1, and is never held out.
 std::vector<double> stratified_places(const Dataset& features, std::uint64_t seed);
 
 /// The loss and accuracy that these probabilities earn.

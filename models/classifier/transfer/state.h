@@ -35,7 +35,7 @@ struct convoy::TransferLearning::State {
   classifier::ImageSource training;
   classifier::ImageSource test;
   std::vector<std::uint64_t> training_digests;
-  data::ImageTable spare_validation;
+  data::ImageTable validation_table;
 
   HeadFit fit;
   classifier::LinearHead head;

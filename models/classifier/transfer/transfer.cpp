@@ -107,8 +107,8 @@ void TransferLearning::State::read_files(const std::filesystem::path& path, cons
   LoadOptions reading = options.reading;
   reading.preprocessing = network.preprocessing;
   data::ImageTable table = data::list_images(path, reading);
-  spare_validation = data::take_spare_validation(table);
-  if (!spare_validation.rows.empty()) {
+  validation_table = data::take_validation_table(table);
+  if (!validation_table.rows.empty()) {
     table.notes.emplace_back("The validation images are used only to judge fine-tuning");
   }
   auto loaded = data::load_image_features(std::move(table), reading, [&](const Dataset& images) {

@@ -103,10 +103,21 @@ void make_distinct(std::vector<std::string>& names) {
   }
 }
 
-std::vector<std::string> read_class_names(const JsonView& config, int classes) {
+// From a list, or from an object whose keys are the classes' numbers.
+std::vector<std::string> read_names(const JsonView& labels) {
   std::vector<std::string> names;
-  if (classes == 0 || !gives(config, "label_names")) return names;
-  for (const JsonView& name : config["label_names"].list()) names.push_back(name.text());
+  if (!labels.json().is_object()) {
+    for (const JsonView& name : labels.list()) names.push_back(name.text());
+  }
+  while (names.size() < labels.json().size())
+    names.push_back(labels[std::to_string(names.size())].text());
+  return names;
+}
+
+std::vector<std::string> read_class_names(const JsonView& config, int classes) {
+  const char* key = gives(config, "label_names") ? "label_names" : "id2label";
+  if (classes == 0 || !gives(config, key)) return {};
+  std::vector<std::string> names = read_names(config[key]);
   // One output answers yes or no, so it has two classes, which one name cannot label.
   if (classes == 1 && names.size() == 1) return {};
   if (std::ssize(names) != std::max(classes, 2)) {
@@ -147,11 +158,7 @@ std::optional<Config> read_timm_config(const fs::path& file, const KnownNetwork&
 
 std::vector<std::string> read_labels(const fs::path& file) try {
   const Json parsed = read_json(file);
-  const JsonView labels = JsonView(parsed, "it")["id2label"];
-  std::vector<std::string> names;
-  while (names.size() < labels.json().size()) {
-    names.push_back(labels[std::to_string(names.size())].text());
-  }
+  std::vector<std::string> names = read_names(JsonView(parsed, "it")["id2label"]);
   make_distinct(names);
   return names;
 } catch (const BadJson& error) {

@@ -90,7 +90,9 @@ const KnownNetwork& recognise(const TensorFile& file, const KnownNetwork* expect
   if (expected != nullptr && fit_of(file, *expected).first_difference.empty()) return *expected;
   if (std::ranges::any_of(file.metadata,
                           [](const auto& entry) { return entry.first.starts_with("convoy."); })) {
-    file.refuse("is a model that Convoy saved, not timm's weights; use it as a model file");
+    file.refuse(
+        "is a model that Convoy saved, not timm's weights; use it as a model file, or train on "
+        "from it with --weights and no --pretrained");
   }
   const KnownNetwork* nearest = expected;
   std::size_t most_matches = 0;

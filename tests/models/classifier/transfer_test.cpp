@@ -156,6 +156,56 @@ TEST_F(Transfer, TheBrightestDeepImageDecidesWhiteWhereverItComes) {
                                  std::vector<float>(expected.begin(), expected.end())));
 }
 
+TEST_F(Transfer, AnOblongSizeLosesNoMoreOfAnImageThanASquareOne) {
+  write_images(data_, 10);
+  options_.reading.sample_shape = {16, 64};
+  EXPECT_EQ(TransferLearning(network_, data_, options_).model().preprocessing().short_side, 18);
+}
+
+TEST_F(Transfer, SharpEdgesInDeepImagesStayBetweenBlackAndWhite) {
+  for (int at = 0; at < 10; ++at) {
+    std::string pixels;
+    for (const unsigned char noise : random_bytes(36, at + 1, 2))
+      pixels += little_endian(noise * 4095, 2);
+    write_file(data_ / (at < 5 ? "a" : "b") / (std::to_string(at) + ".tif"),
+               tiff({6, 6, 1, pixels}, 16));
+  }
+  EXPECT_EQ(TransferLearning(network_, data_, options_).model().preprocessing().pixel_range, 4095);
+}
+
+TEST_F(Transfer, AClassThatOnlyValidatesIsLeftOutAndNamed) {
+  write_splits();
+  write_file(data_ / "validation/blue/0.png", png(tinted(0, 900)));
+  TransferLearning transfer(network_, data_, options_);
+  EXPECT_THAT(transfer.features().notes, Contains(HasSubstr("blue")));
+  EXPECT_EQ(transfer.fine_tune({.epochs = 1}).head.samples, 20);
+}
+
+TEST_F(Transfer, ALowerLossOnAFewImagesDoesNotReplaceTheHead) {
+  write_images(data_ / "train", 40);
+  write_images(data_ / "test", 4);
+  const FineTuning result = TransferLearning(network_, data_, options_).fine_tune(tuning_);
+  ASSERT_EQ(result.head.accuracy, 1);
+  ASSERT_LT(result.tuned.value().loss, result.head.loss);
+  EXPECT_FALSE(result.kept);
+}
+
+TEST_F(Transfer, BatchNormStaysAndTheKeptWeightsAreTheTrainedOnesOrHalfway) {
+  write_splits();
+  make_blind_to_red();
+  TransferLearning transfer(network_, data_, options_);
+  Weights trained;
+  tuning_.callbacks = {
+      {.on_epoch_end = [&](const Epoch&) { trained = transfer.model().weights(); }}};
+  const FineTuning result = transfer.fine_tune(tuning_);
+  ASSERT_TRUE(result.kept);
+  EXPECT_EQ(trained.at("norm.moving_mean"), network_.weights.at("norm.moving_mean"));
+  const float before = network_.weights.at("late.kernel")[0];
+  const float after = trained.at("late.kernel")[0];
+  EXPECT_FLOAT_EQ(transfer.model().weight("late.kernel")[0],
+                  result.halfway ? (before + after) / 2 : after);
+}
+
 TEST_F(Transfer, FineTuningIsKeptOnlyIfItBeatsTheHead) {
   write_splits();
   make_blind_to_red();

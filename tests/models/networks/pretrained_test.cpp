@@ -114,6 +114,14 @@ TEST_F(OwnWeights, TakeTheirPreprocessingAndNamesFromTheConfig) {
   EXPECT_THAT(model.preprocessing().deviation, ElementsAre(1, 0.25F, 2));
 }
 
+TEST_F(OwnWeights, TakeNamesByNumberToo) {
+  save();
+  for (const std::string key : {"label_names", "id2label"}) {
+    configure('"' + key + R"(": {"2": "eel", "0": "cat", "1": "dog"})");
+    EXPECT_THAT(load_pretrained(folder_.path()).class_names, ElementsAre("cat", "dog", "eel"));
+  }
+}
+
 TEST_F(OwnWeights, GiveTheSameFeaturesWithAndWithoutAHead) {
   save();
   configure(small_input_);

@@ -80,7 +80,7 @@ void add_transfer(OrderedJson& json, const Run& run) {
   const std::vector<Epoch>& earlier = run.tuning->history.earlier_epochs;
   if (!run.first_step && !earlier.empty()) json["first_step"] = earlier.back().step;
   settings["validation_images"] = run.tuning->head.samples;
-  OrderedJson tuning{{"kept", run.tuning->kept}};
+  OrderedJson tuning{{"kept", run.tuning->kept}, {"halfway", run.tuning->halfway}};
   add_metrics(tuning, "head_validation_", run.tuning->head);
   add_metrics(tuning, "validation_", run.tuning->tuned);
   json["fine_tuning"] = tuning;

@@ -63,6 +63,8 @@ void print_verdict(const FineTuning& tuning) {
     say(stdout, "Keeping the head alone, as {}.\n", printable(tuning.divergence));
     return;
   }
+  if (tuning.halfway)
+    say(stdout, "Going back halfway to the starting weights lowers the validation loss.\n");
   say(stdout, "On {}, the head alone has {}, and the fine-tuned network {}. Keeping the {}.\n",
       counted(tuning.head.samples, "validation image"), accuracy_and_loss(tuning.head),
       accuracy_and_loss(*tuning.tuned), tuning.kept ? "fine-tuned network" : "head alone");
