@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <array>
 
 #include "backends/cpu/loss.h"
 #include "backends/cpu/processor.h"
@@ -104,8 +105,8 @@ class BySample : public Executor {
  private:
   struct Worker {
     std::vector<std::unique_ptr<StageRunner>> runners;
-    std::vector<Buffer<float>> values;  // For each tensor.
-    Buffer<float> grads[2];             // Tensors take turns.
+    std::vector<Buffer<float>> values;   // For each tensor.
+    std::array<Buffer<float>, 2> grads;  // Tensors take turns.
     Buffer<float> gradients;
   };
 
