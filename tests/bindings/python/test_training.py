@@ -5,6 +5,7 @@ from __future__ import annotations
 import _thread
 import csv
 import io
+import signal
 import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
@@ -221,6 +222,8 @@ def test_an_exception_in_a_callback_reaches_the_caller() -> None:
 def test_ctrl_c_from_another_thread_ends_a_fit_and_leaves_a_usable_model() -> None:
     model = small_cnn()
     before = model.get_weights()
+    # A shell starts a background job with the signal ignored.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     timer = threading.Timer(0.05, _thread.interrupt_main)
     hook = callbacks.LambdaCallback(
         on_epoch_end=lambda epoch, logs: None if epoch else timer.start()
