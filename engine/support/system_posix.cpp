@@ -1,4 +1,5 @@
 #include <convoy/error.h>
+#include <cxxabi.h>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <fmt/format.h>
@@ -57,14 +58,13 @@ double heap_bytes() {
 }
 
 std::shared_ptr<void>& thread_pointer() {
-  // On the heap, so that the destructors of the host's own objects can still ask for it.
+  // Not a thread_local object: the destructor of one of the host's may ask again after it has died.
   thread_local std::shared_ptr<void>* pointer = nullptr;
+  static char in_this_library = 0;  // Keeps the library loaded until the thread ends.
   if (pointer == nullptr) {
     pointer = new std::shared_ptr<void>();
-    struct Release {
-      ~Release() { delete std::exchange(pointer, nullptr); }
-    };
-    thread_local const Release release;
+    abi::__cxa_thread_atexit([](void* /*nothing*/) { delete std::exchange(pointer, nullptr); },
+                             nullptr, &in_this_library);
   }
   return *pointer;
 }
