@@ -93,6 +93,10 @@ TEST(NoAllocation, InTheCifarNetwork) {
   expect_no_allocation(cifar_model());
 }
 
+TEST(NoAllocation, InEveryLayer) {
+  expect_no_allocation(untrained(every_layer()));
+}
+
 TEST(NoAllocation, InAResidualNetworkWithABicubicCrop) {
   expect_no_allocation(
       untrained(named_network("resnet", {20, 20, 3}, 4), {.filter = ResizeFilter::bicubic,
@@ -105,6 +109,28 @@ TEST(NoAllocation, InAFlatNetwork) {
   expect_no_allocation(small_model({784}));
   expect_no_allocation(
       untrained(Architecture({784}, {Dense{.units = 3}}), {.input_scale = 0.004F}));
+}
+
+TEST(PredictorMemory, EachThreadAddsUnderAMegabyteAndGivesItBack) {
+  constexpr int count = 16;
+  const Predictor predictor(cifar_model());
+  const Frame frame(480, 640, PixelFormat::bgra);
+  answer_of(predictor, frame.view);
+  const double before = heap_bytes();
+  double during = 0;
+  std::barrier all_have_run(count, [&]() noexcept { during = heap_bytes(); });
+  {
+    std::vector<std::jthread> threads(count);
+    for (std::jthread& thread : threads) {
+      thread = std::jthread([&] {
+        answer_of(predictor, frame.view);
+        all_have_run.arrive_and_wait();
+      });
+    }
+  }
+  RecordProperty("bytes_for_each_thread", static_cast<int>((during - before) / count));
+  EXPECT_THAT((during - before) / count, testing::AllOf(testing::Gt(5e4), testing::Lt(1e6)));
+  EXPECT_LT(heap_bytes() - before, 1e5);
 }
 
 TEST(PredictorMemory, KeepsNoOptimizerAndFreesAllWhenItEnds) {
