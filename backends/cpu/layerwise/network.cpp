@@ -145,7 +145,8 @@ class Builder {
   // The convolutions that run as stages: the last node of each, by its first. Fusing a 2x2 pooling
   // saves most in training, where it leaves few gradients that are not zero.
   std::map<std::size_t, std::size_t> find_stages(const engine::TypedGraph& graph) const {
-    constexpr std::size_t most_multiplies_for_one_thread = 1 << 24;
+    // A stage keeps scratch of its own, and one image cannot be shared between threads.
+    constexpr std::size_t most_inference_multiplies = 1 << 22;
     std::map<std::size_t, std::size_t> ends;
     for (const plan::FusedOp& fused : plan::Plan(graph, stage_can_fuse).ops) {
       const auto* linear = fused.node.as<ops::Linear>();
@@ -154,7 +155,7 @@ class Builder {
           fused.node.parameters[0].size() * linear->window.output_pixels();
       if (uses_onednn(fused.node, options_) ||
           (fused.pool && fused_kernels_fit(fused.node) &&
-           (fused.has_backward || multiplies <= most_multiplies_for_one_thread))) {
+           (fused.has_backward || multiplies <= most_inference_multiplies))) {
         ends[fused.first_node] = fused.last_node;
       }
     }

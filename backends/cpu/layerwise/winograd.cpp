@@ -14,7 +14,6 @@ namespace convoy::cpu::layerwise {
 namespace {
 
 constexpr std::size_t kernel_taps = 9;
-constexpr std::size_t block_channels = 64;
 
 // An odd number of cache lines spreads the points over the cache's sets.
 std::size_t point_stride(std::size_t floats) {
@@ -153,9 +152,9 @@ class Direction {
                                   width, outputs.columns.output, filters,
                                   grads.at(0, (step - steps.begin) * outputs.columns.output));
       }
-      for (std::size_t first = 0; first < channels.size(); first += block_channels) {
-        const std::size_t rows = std::min(block_channels, channels.size() - first);
-        const Points left = inputs.at(first / block_channels);
+      for (std::size_t first = 0; first < channels.size(); first += block_channels_) {
+        const std::size_t rows = std::min(block_channels_, channels.size() - first);
+        const Points left = inputs.at(first / block_channels_);
         for (std::size_t point = 0; point < kernels_.points; ++point) {
           kernels().multiply_panel({rows,
                                     inputs.rows,
@@ -178,16 +177,16 @@ class Direction {
   Bands bands;
 
  private:
-  std::size_t blocks() const { return divide_up(channels_, block_channels); }
+  std::size_t blocks() const { return divide_up(channels_, block_channels_); }
   Range channels_of(std::size_t block) const {
-    return {block * block_channels, std::min((block + 1) * block_channels, channels_)};
+    return {block * block_channels_, std::min((block + 1) * block_channels_, channels_)};
   }
   std::size_t panel_width() const {
     return divide_up(panels_.vectors, panels_.count) * panels_.lanes;
   }
   std::size_t tap_size() const { return channels_ * panels_.vectors * panels_.lanes; }
   PointBlocks kernel_shape() const {
-    return {kernels_.points, std::min(block_channels, channels_), panel_width()};
+    return {kernels_.points, std::min(block_channels_, channels_), panel_width()};
   }
   bool keeps_points() const { return kernels_.points * tap_size() <= cache_floats() / 2; }
 
@@ -200,7 +199,7 @@ class Direction {
 
   const float* taps_of(const float* packed, std::size_t panel, std::size_t block) const {
     return packed + panels_[panel].begin * channels_ +
-           block * block_channels * panels_[panel].size();
+           block * block_channels_ * panels_[panel].size();
   }
 
   void transform_kernel(const float* packed, std::size_t panel, std::size_t block,
@@ -232,9 +231,9 @@ class Direction {
   PointBlocks transform_inputs(Context& context, const SlidingReader& input, Range steps,
                                Range channels) const {
     const std::size_t across = tiles_.columns.output;
-    const std::size_t width = std::min(block_channels, round_up(channels.size(), panels_.lanes));
+    const std::size_t width = std::min(block_channels_, round_up(channels.size(), panels_.lanes));
     const PointBlocks points = take_blocks(context, {kernels_.points, steps.size() * across, width},
-                                           divide_up(channels.size(), block_channels));
+                                           divide_up(channels.size(), block_channels_));
     const float* zeros = context.scratch.take_filled(channels_, 0);
     const std::size_t table_width = across * kernels_.outputs + 2;
     for (std::size_t step = steps.begin; step < steps.end; ++step) {
@@ -243,10 +242,10 @@ class Direction {
       const float* const* pixels =
           pixel_table(context, tiles_, row, table_width,
                       input.read(context, rows_under(tiles_.rows, row)), zeros);
-      for (std::size_t first = channels.begin; first < channels.end; first += block_channels) {
+      for (std::size_t first = channels.begin; first < channels.end; first += block_channels_) {
         kernels_.input_to_points(
-            pixels, table_width, across, {first, std::min(first + block_channels, channels.end)},
-            points.at((first - channels.begin) / block_channels, (step - steps.begin) * across));
+            pixels, table_width, across, {first, std::min(first + block_channels_, channels.end)},
+            points.at((first - channels.begin) / block_channels_, (step - steps.begin) * across));
       }
     }
     return points;
@@ -270,6 +269,8 @@ class Direction {
   const std::size_t channels_, filters_, columns_;
   const Panels panels_;
   const engine::Window tiles_;
+  // A block of the kernel that is transformed afresh would be a small network's largest scratch.
+  const std::size_t block_channels_ = keeps_points() || channels_ > 128 ? 64 : 32;
 };
 
 engine::Window reversed(engine::Window window) {
