@@ -64,6 +64,7 @@ expect_only_fair_skips() {
   local fair="no NVIDIA GPU works|needs Keras${2:+|$2}" skipped
   [[ -f ${CONVOY_DATA:-/nonexistent}/mnist/train-images-idx3-ubyte.gz ]] || fair+='|CONVOY_DATA'
   [[ -d ${CONVOY_DATA:-/nonexistent}/keras ]] || fair+='|CONVOY_DATA.*keras|keras.*CONVOY_DATA'
+  grep -q avx512_bf16 /proc/cpuinfo || fair+='|processor with bfloat16'
   { command -v nvcc >/dev/null && has_gpu_headers; } || fair+='|CUDA toolkit'
   command -v mpirun >/dev/null || fair+='|Open MPI'
   unshare -rm true &>/dev/null || fair+='|needs user namespaces'

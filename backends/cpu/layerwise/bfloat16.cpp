@@ -158,6 +158,7 @@ CONVOY_BFLOAT16 inline void for_each_step(const Strips& strips, const Visit& vis
   }
 }
 
+#ifdef __linux__
 struct Amx {
   CONVOY_BFLOAT16 Amx() {
     struct alignas(64) Configuration {
@@ -196,6 +197,7 @@ struct Amx {
     _tile_stored(3, &sums[side][side], sizeof sums[0]);
   }
 };
+#endif
 
 struct DotProducts {
   CONVOY_BFLOAT16 static void multiply(Strips strips, Sums& sums) {
@@ -427,18 +429,25 @@ Range convolve_bfloat16(const Gemm& gemm, const engine::Window& window, Range ro
   return columns_of(own, gemm);
 }
 
-// Linux gives a process AMX's registers only when it asks. CONVOY_SIMD rules them out.
-bool may_use_amx() {
+template <class Unit>
+constexpr GemmKernels kernels_on(const char* name, bool beats_winograd) {
+  return {name,          beats_winograd,          bfloat16_packed_size,
+          pack_bfloat16, multiply_bfloat16<Unit>, convolve_bfloat16<Unit>};
+}
+
+GemmKernels best_kernels() {
 #ifdef __linux__
+  // Linux gives a process AMX's registers only when it asks. CONVOY_SIMD rules them out.
   unsigned a = 0, b = 0, c = 0, features = 0;
   constexpr unsigned amx_bfloat16 = 1U << 22;
   constexpr int request_permission = 0x1023, tile_data = 18;
-  return std::getenv("CONVOY_SIMD") == nullptr &&
-         __get_cpuid_count(7, 0, &a, &b, &c, &features) != 0 && (features & amx_bfloat16) != 0 &&
-         syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
-#else
-  return false;
+  if (std::getenv("CONVOY_SIMD") == nullptr &&
+      __get_cpuid_count(7, 0, &a, &b, &c, &features) != 0 && (features & amx_bfloat16) != 0 &&
+      syscall(SYS_arch_prctl, request_permission, tile_data) == 0) {
+    return kernels_on<Amx>("AMX bfloat16", true);
+  }
 #endif
+  return kernels_on<DotProducts>("bfloat16", false);
 }
 
 }  // namespace
@@ -446,16 +455,7 @@ bool may_use_amx() {
 const GemmKernels* bfloat16_gemm() {
   if (instruction_set() != InstructionSet::avx512 || !__builtin_cpu_supports("avx512bf16"))
     return nullptr;
-  static const GemmKernels table = may_use_amx()
-                                       ? GemmKernels{"AMX bfloat16",         true,
-                                                     bfloat16_packed_size,   pack_bfloat16,
-                                                     multiply_bfloat16<Amx>, convolve_bfloat16<Amx>}
-                                       : GemmKernels{"bfloat16",
-                                                     false,
-                                                     bfloat16_packed_size,
-                                                     pack_bfloat16,
-                                                     multiply_bfloat16<DotProducts>,
-                                                     convolve_bfloat16<DotProducts>};
+  static const GemmKernels table = best_kernels();
   return &table;
 }
 
