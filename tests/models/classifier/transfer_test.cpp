@@ -166,7 +166,7 @@ TEST_F(Transfer, SharpEdgesInDeepImagesStayBetweenBlackAndWhite) {
   for (int at = 0; at < 10; ++at) {
     std::string pixels;
     for (const unsigned char noise : random_bytes(36, at + 1, 2))
-      pixels += little_endian(noise * 4095, 2);
+      pixels += little_endian(noise * 4095UL, 2);
     write_file(data_ / (at < 5 ? "a" : "b") / (std::to_string(at) + ".tif"),
                tiff({6, 6, 1, pixels}, 16));
   }
