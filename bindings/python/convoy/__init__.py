@@ -4,7 +4,9 @@
 GPU. docs/python.md is the guide.
 """
 
-from . import keras
+import sys as _sys
+
+from . import _checks, keras
 from ._classifier import Model, Prediction, load, train
 from ._devices import Diagnosis, Finding, doctor, set_device
 from ._library import library as _library_handle
@@ -42,3 +44,5 @@ __all__ = [
 ]
 
 __version__: str = _library_handle().convoy_version().decode()
+__getattr__ = _checks.missing_names(__name__)
+_sys.meta_path.append(_checks.MissingModules())

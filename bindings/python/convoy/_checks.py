@@ -17,6 +17,39 @@ class UnsupportedName(Unsupported, AttributeError):
     """An attribute that Keras may have. `hasattr` and `import` take it as missing."""
 
 
+class UnsupportedModule(Unsupported, ModuleNotFoundError):
+    """A module that Keras may have."""
+
+
+_INSTEAD = {
+    "applications": "convert a network of keras.applications with convoy.from_keras, or use convoy.train(folder, pretrained=True)",
+    "image_dataset_from_directory": "to train on a folder of images, use convoy.train",
+    "preprocessing": "to train on a folder of images, use convoy.train",
+    "to_json": "use get_config, or to_keras().to_json()",
+}
+
+
+def _not_supported(name: str) -> str:
+    ways = (_INSTEAD[part] for part in name.split(".") if part in _INSTEAD)
+    return f"{name} is not supported; {next(ways, 'docs/python.md lists what is')}"
+
+
+class MissingModules:
+    """Goes last in `sys.meta_path`, so it is asked only for modules that do not exist."""
+
+    @staticmethod
+    def find_spec(name: str, path: Any = None, target: Any = None) -> None:
+        if name.startswith("convoy."):
+            raise UnsupportedModule(_not_supported(name))
+
+
+def missing_attribute(owner: object, name: str) -> Any:
+    """A `__getattr__` for a class of convoy.keras."""
+    if hasattr(type(owner), name):  # A property raised, and its own error says more.
+        return object.__getattribute__(owner, name)
+    raise UnsupportedName(_not_supported(f"{type(owner).__name__}.{name}"))
+
+
 def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
     is_whole = isinstance(value, numbers.Integral) and not isinstance(value, bool)
     if not is_whole or not least <= int(value) <= most:
@@ -62,8 +95,6 @@ def missing_names(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for a module of convoy.keras."""
 
     def refuse(name: str) -> Any:
-        raise UnsupportedName(
-            f"{module}.{name} is not supported; docs/python.md lists what is"
-        )
+        raise UnsupportedName(_not_supported(f"{module}.{name}"))
 
     return refuse

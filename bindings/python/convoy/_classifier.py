@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import os
+import re
 import warnings
 from collections.abc import Iterator, Sequence
 from ctypes import c_size_t
@@ -27,10 +28,33 @@ from ._native import (
     model_options,
 )
 from ._progress import ProgressLine, figures, printable
-from .errors import FileError, InvalidArgument
-from .keras._saving import model_from_source
+from .errors import Error, FileError, InvalidArgument
+from .keras._saving import lacks_pixel_range, model_from_source
 
 Path = Union[str, "os.PathLike[str]"]
+_NO_PIXEL_RANGE = (
+    "the model does not say which input stands for white, so it takes no pictures. Before "
+    "saving it, set model.pixel_range: 1 if the script divides pixels by 255, or 255 if it "
+    "leaves them. Or give a float array, scaled as the script scaled its training data"
+)
+# The settings of `train` that depend on `pretrained` and `fine_tune`.
+_DEPENDENT = (
+    "batch_size",
+    "early_stopping",
+    "epochs",
+    "fine_tune",
+    "flip",
+    "freeze",
+    "label_smoothing",
+    "learning_rate",
+    "model",
+    "optimizer",
+    "schedule",
+    "shift",
+    "validation_split",
+    "weight_decay",
+    "weights",
+)
 
 
 class Prediction(NamedTuple):
@@ -82,7 +106,8 @@ class Model:
         `inputs` is a path or a list of them: images, folders, tables or .npy files. Or it
         is an array. For a model of pixels, uint8 arrays are grey, RGB or RGBA pictures of
         any size, and get the same answer as their files. Any other array holds samples
-        of `input_shape`, scaled as the training data were. `invert` swaps light and dark.
+        of `input_shape`, which you scale as you scaled the training data. `invert` swaps
+        light and dark.
         """
         inputs = list(inputs) if isinstance(inputs, Iterator) else inputs
         names, outputs = self._run(inputs, invert)
@@ -125,6 +150,18 @@ class Model:
         return model_from_source(self._native.to_bytes(), compile=False).to_keras()
 
     def _run(self, inputs: Any, invert: bool) -> tuple[list[str], Array]:
+        """Where the library's advice is for C++, it gives Python's."""
+        try:
+            return self._outputs_for(inputs, invert)
+        except Error as error:
+            said = str(error)
+            if "holds pixels, but" in said and lacks_pixel_range(self._native):
+                said = f"{said.partition('holds pixels')[0]}holds pixels, but {_NO_PIXEL_RANGE}"
+            said = said.partition(", or set ModelOptions::")[0]
+            error.args = (said,)
+            raise
+
+    def _outputs_for(self, inputs: Any, invert: bool) -> tuple[list[str], Array]:
         several = isinstance(inputs, (list, tuple)) and len(inputs) > 0
         items = inputs if several else [inputs]
         if all(isinstance(item, (str, os.PathLike)) for item in items):
@@ -135,6 +172,9 @@ class Model:
         are_bytes = len(arrays) == len(items) and all(
             a.dtype == np.uint8 for a in arrays
         )
+        is_image = len(self.input_shape) == 2 or self.input_shape[2:] in ((1,), (3,))
+        if are_bytes and is_image and lacks_pixel_range(self._native):
+            raise InvalidArgument(f"inputs is uint8, but {_NO_PIXEL_RANGE}")
         if are_bytes and self._takes_pictures():
             outputs = np.concatenate(
                 [self._predict_pictures(a, invert) for a in arrays]
@@ -209,12 +249,12 @@ class Model:
         report = decode_json(text)
         for note in report["notes"]:
             if not note.startswith("Resized"):
-                warnings.warn(note, stacklevel=4)
+                warnings.warn(note, stacklevel=5)
         if 10 * report["opposite_backgrounds"] > len(report["names"]):
             warnings.warn(
                 "light and dark are the other way round than in the training images; "
                 f"pass invert={not invert}",
-                stacklevel=4,
+                stacklevel=5,
             )
         rows = copy_from(outputs.address, count.value, "float32")
         return report["names"], rows.reshape(-1, self._native.output_size)
@@ -290,6 +330,11 @@ def train(
     except KeyboardInterrupt as interrupt:
         if handle.address:
             vars(interrupt)["model"] = Model(NativeModel(handle))
+        raise
+    except InvalidArgument as error:
+        unknown = re.search(r"'(\w+)' is unknown( or has no use[^;]*);", str(error))
+        if unknown and unknown[1] not in _DEPENDENT:
+            error.args = (str(error).replace(unknown[2], ""),)
         raise
     finally:
         reporter.line.clear()

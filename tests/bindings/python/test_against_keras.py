@@ -244,3 +244,12 @@ def test_what_cannot_be_converted_is_named() -> None:
     }.items():
         with pytest.raises(convoy.Unsupported, match=words):
             convoy.from_keras(keras.Sequential([keras.Input((4, 4, 1)), layer]))
+
+
+def test_a_frozen_model_stays_frozen_around_a_trainable_layer() -> None:
+    theirs = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
+    theirs.trainable = False
+    theirs.layers[-1].trainable = True
+    ours = convoy.from_keras(theirs)
+    for model in (theirs, ours, ours.to_keras()):
+        assert (len(model.trainable_weights), model.layers[-1].trainable) == (0, True)

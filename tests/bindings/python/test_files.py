@@ -11,6 +11,7 @@ import convoy
 import numpy as np
 import pytest
 from convoy import keras
+from convoy._native import NativeModel
 from convoy.keras import layers, models
 from helpers import (
     FOUNDING_SCRIPT,
@@ -93,6 +94,7 @@ def test_a_picture_gets_the_answer_that_the_script_would_give(scaling: str) -> N
     )
     if scaling != "by a layer":
         model.fit(x, Y, verbose=0)
+        model.pixel_range = float(x.max())
     model.save("model")
     write_png(Path("one.png"), pixels[1])
     loaded, expected = convoy.load("model"), model.predict(x[1:2], verbose=0)
@@ -101,16 +103,56 @@ def test_a_picture_gets_the_answer_that_the_script_would_give(scaling: str) -> N
     assert np.array_equal(models.load_model("model")(x), model(x))
 
 
-def test_pictures_are_refused_while_their_scale_is_not_known() -> None:
+@pytest.mark.parametrize("x", [X, X * 2 - 1, X * 0, bars()[0], bars()[0] // 255])
+def test_pictures_are_refused_while_their_scale_is_not_known(x: Any) -> None:
     model = small_cnn()
-    model.fit(X - 0.5, Y, verbose=0)
+    model.fit(x, Y, verbose=0)
     model.save("model")
     write_png(Path("one.png"), bars()[0][0])
-    with pytest.raises(convoy.Error, match="takes other values"):
-        convoy.load("model").predict("one.png")
+    for pictures in ("one.png", bars()[0]):
+        with pytest.raises(convoy.Error, match="set model.pixel_range"):
+            convoy.load("model").predict(pictures)
+    assert np.allclose(convoy.load("model").predict(x * 1.0), model(x), atol=1e-5)
     model.pixel_range = 1
     model.save("model")
     assert convoy.load("model").classify("one.png")[0].input == "one.png"
+
+
+def test_weights_bring_their_pixel_range() -> None:
+    model, other = small_cnn(), small_cnn()
+    model.pixel_range = 1
+    model.save_weights("weights")
+    other.load_weights("weights")
+    other.train_on_batch(X * 0, Y)
+    other.save("model")
+    assert np.allclose(convoy.load("model").predict(bars()[0]), other(X), atol=1e-5)
+    rescaling = small_cnn(first=[layers.Rescaling(1 / 255)])
+    rescaling.load_weights("weights")
+    rescaling.save("model")
+    assert np.allclose(convoy.load("model").predict(bars()[0]), model(X), atol=1e-5)
+
+
+def test_a_loaded_model_is_saved_with_all_that_its_file_held() -> None:
+    how = {"short_side": 10, "filter": "bicubic", "pixel_range": 255}
+    more = {
+        "preprocessing": {**how, "mean": [0.4], "deviation": [0.2]},
+        "class_names": ["a", "b", "c"],
+        "metadata": {"author": "me"},
+    }
+    specs = [{"kind": "Flatten"}, {"kind": "Dense", "units": 3}]
+    network = {"input_shape": [8, 8, 1], "layers": specs}
+    NativeModel.create(network, device="cpu", more=more).save("0")
+    picture = bars(1, 20)[0]
+    expected = convoy.load("0").predict(picture)
+    for source, target in ("01", "12"):
+        models.load_model(source).save(target)
+        loaded = convoy.load(target)
+        assert np.allclose(loaded.predict(picture), expected, atol=1e-5)
+        assert loaded.classify(picture)[0].label == "abc"[expected.argmax()]
+        assert loaded._native.facts["metadata"]["author"] == "me"
+    models.load_model("2", custom_objects={})
+    with pytest.raises(convoy.InvalidArgument, match="raw pixels.*pass those$"):
+        convoy.load("0").predict(X)
 
 
 def test_a_folder_trains_predicts_and_opens_as_layers() -> None:
@@ -154,6 +196,8 @@ def test_a_folder_trains_predicts_and_opens_as_layers() -> None:
             convoy.InvalidArgument, match=f"'{[*settings][-1]}' is unknown"
         ):
             convoy.train("bars", **settings)
+    with pytest.raises(convoy.InvalidArgument, match="'epoch' is unknown; "):
+        convoy.train("bars", epoch=3)
 
 
 @pytest.mark.parametrize("version", [1, 2])

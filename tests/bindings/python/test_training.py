@@ -268,3 +268,62 @@ def test_only_a_terminal_gets_a_moving_bar(
     assert ("\r1/6 [===....." in text) == ("\r" in text) == is_terminal
     assert text.startswith("Epoch 1/2\n")
     assert text.splitlines()[-1].startswith("6/6 - ")
+
+
+def test_weights_that_diverged_neither_predict_nor_are_saved() -> None:
+    model = small_cnn(optimizers.SGD(1e38))
+    sound = model.get_weights()
+    with pytest.raises(convoy.Diverged):
+        model.fit(X * 1e6, Y, 4, 3, 0)
+    with pytest.raises(convoy.Diverged, match="earlier weights"):
+        model.predict(X, verbose=0)
+    with pytest.raises(convoy.Diverged, match="'model' was not written"):
+        model.save("model")
+    model.set_weights(sound)
+    assert np.isfinite(model(X)).all()
+
+
+def test_prediction_needs_no_loss() -> None:
+    model = small_cnn()
+    probabilities = model(X)
+    model.layers[-1].activation = None
+    odds = np.exp(model(X))
+    assert np.allclose(odds / odds.sum(1, keepdims=True), probabilities, atol=1e-5)
+    model.pop()
+    model.save("model")
+    assert model(X).shape == convoy.load("model").predict(X).shape == (48, 36)
+    with pytest.raises(convoy.InvalidArgument, match="ends in no softmax"):
+        model.fit(X, Y, verbose=0)
+
+
+def test_a_frozen_model_has_no_trainable_weights() -> None:
+    model = small_cnn()
+    model.trainable = False
+    model.layers[-1].trainable = True
+    assert (len(model.trainable_weights), len(model.non_trainable_weights)) == (0, 4)
+    with pytest.raises(convoy.InvalidArgument, match="trainable = False"):
+        model.fit(X, Y, verbose=0)
+
+
+MISTAKES: dict[str, Any] = {
+    "convoy.train": lambda m: __import__("convoy.keras.preprocessing.image"),
+    "convoy.from_keras": lambda m: __import__("convoy.keras.applications"),
+    "convoy.nn is not": lambda m: convoy.nn,
+    "to_json is not": lambda m: m.to_json(),
+    "iterations is not": lambda m: m.optimizer.iterations,
+    "call compile": lambda m: convoy.keras.Sequential().optimizer,
+    "there are 48 samples": lambda m: m.fit(X, Y[:5]),
+    "np.unique": lambda m: m.fit(X, Y.astype(str)),
+    "convoy.load": lambda m: m.predict("a.jpg"),
+    "np.asarray": lambda m: m.predict(type("Image", (), {"getpixel": None})()),
+    "make one": lambda m: m.fit(X, Y, callbacks=[convoy.keras.callbacks.EarlyStopping]),
+    "both validation_data": lambda m: m.fit(
+        X, Y, validation_data=(X, Y), validation_split=0.2
+    ),
+}
+
+
+@pytest.mark.parametrize("words", MISTAKES)
+def test_a_mistake_is_told_its_way_out(words: str) -> None:
+    with pytest.raises(convoy.Error, match=words):
+        MISTAKES[words](small_cnn())

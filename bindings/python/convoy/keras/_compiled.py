@@ -97,7 +97,7 @@ class Compiled:
             )
 
     def warn_of_logits(self) -> None:
-        """For a model that ends in the loss's own activation. Keras does the same."""
+        """Warns, as Keras does, of from_logits=True after a softmax or a sigmoid."""
         if getattr(self.loss, "from_logits", False):
             warnings.warn(
                 f"the loss has from_logits=True, but the model ends in a "

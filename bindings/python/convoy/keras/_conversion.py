@@ -89,9 +89,20 @@ def _keras_model(keras: Any, model: Model) -> Any:
                 inputs if inputs[1:] else inputs[0], **options
             )
         made = keras.Model(first, tensors[model.output], name=model.name)
-    if not any(layer.trainable for layer in model._with_inner_layers()):
-        made.trainable = False
+    if not model.trainable:
+        _freeze_outermost(made)
     return made
+
+
+def _freeze_outermost(model: Any) -> None:
+    """Keras passes `trainable` down to the inner layers, so theirs is put back."""
+    layers = list(model.layers)
+    for layer in layers:  # It grows, with each model before its own layers.
+        layers.extend(getattr(layer, "layers", ()))
+    flags = [layer.trainable for layer in layers]
+    model.trainable = False
+    for layer, flag in zip(layers, flags):
+        layer.trainable = flag
 
 
 def _keras_layer(keras: Any, layer: Any) -> Any:

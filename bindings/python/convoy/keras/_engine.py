@@ -50,7 +50,7 @@ class Plan:
         parts = {
             "layers": self.architecture,
             "frozen": self.frozen,
-            "by": self.settings,
+            "optimizer": self.settings,
         }
         self.key = encode_json(parts), list(self.names_of), self.optimizer
 
@@ -114,7 +114,10 @@ class Engine:
             self._rate = optimizer._rate
 
     def note_training(self) -> None:
-        """Tells the layers that their newest weights are here, but for any set since."""
+        """Marks each trained layer's weights as out of date, to be fetched when read.
+
+        A layer whose weights were set during training, as by a callback, keeps those.
+        """
         frozen = set(self.plan.frozen)
         for index, layer in enumerate(self._weights):
             trained = self.plan.names_of[layer][0] not in frozen

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 
 from .._arrays import Array, Shape, as_array
-from .._checks import Fixed, UnsupportedName, refuse_others, whole
+from .._checks import Fixed, UnsupportedName, missing_attribute, refuse_others, whole
 from .._native import WITHOUT_DEVICE, Json, NativeModel, describe, encode_json
 from ..errors import InvalidArgument, Unsupported
 from . import _state
@@ -176,6 +176,9 @@ class Layer:
         self._version = 0  # Goes up when the values change.
         self._seed = _state.next_seed()
 
+    if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+        __getattr__ = missing_attribute
+
     def __repr__(self) -> str:
         return f"<{type(self).__name__} name={self.name}, built={self.built}>"
 
@@ -239,11 +242,11 @@ class Layer:
 
     @property
     def trainable_weights(self) -> list[Variable]:
-        return [weight for weight in self.weights if weight.trainable]
+        return [w for w in self.weights if self.trainable and w.trainable]
 
     @property
     def non_trainable_weights(self) -> list[Variable]:
-        return [weight for weight in self.weights if not weight.trainable]
+        return [w for w in self.weights if not (self.trainable and w.trainable)]
 
     variables = weights
     trainable_variables = trainable_weights

@@ -11,7 +11,7 @@ import numpy as np
 from .._arrays import Array, Shape, as_array, as_inputs
 from .._checks import Fixed, refuse_others
 from .._native import Json
-from ..errors import InvalidArgument, Unsupported
+from ..errors import Diverged, InvalidArgument, Unsupported
 from . import _config, _conversion, _running, _saving
 from ._compiled import Compiled
 from ._engine import Engine, Plan
@@ -94,13 +94,14 @@ class Model(Layer):
         self._engine: Engine | None = None
         self._lock = threading.RLock()
         self._fitting = False
-        self._trained_range = 0.0
+        self._has_diverged = False
+        self._origin: _saving.Origin | None = None
         self.history: History | None = None
         self.stop_training = False
         self.pixel_range: float | None = None
         """The input that stands for white, such as 1 or 255, for `save` to record.
 
-        Unset, it follows from a first Rescaling layer or else from the training data.
+        Unset, it follows from a loaded file or a first Rescaling layer, or is not known.
         """
         if not isinstance(self, Sequential):
             self._path = _calls_between(
@@ -313,7 +314,8 @@ class Model(Layer):
     def export_onnx(self, filepath: Any) -> None:
         """Writes an ONNX file that takes what `predict` takes, and gives a row for a sample."""
         with self._lock:
-            self._ready_engine().native.export_onnx(filepath)
+            engine = self._engine_for_outputs(f"'{filepath}' was not written")
+            engine.native.export_onnx(filepath)
 
     def to_keras(self) -> Any:
         """A Keras model with these layers and weights. It is not compiled."""
@@ -395,8 +397,26 @@ class Model(Layer):
             compiled.check(self.output.sample_shape, plan.final_activation)
         return plan
 
-    def _ready_engine(self) -> Engine:
-        plan = self._plan(self._compiled)
+    def _engine_for_outputs(self, refusal: str) -> Engine:
+        """For predicting and saving, which need finite weights and no loss."""
+        if self._has_diverged:
+            if not all(np.isfinite(each).all() for each in self.get_weights()):
+                raise Diverged(
+                    f"{refusal}: training diverged, and the weights are not finite; load "
+                    "earlier weights or build the model again, and lower the learning rate"
+                )
+            self._has_diverged = False
+        try:
+            plan = self._plan(self._compiled)
+        except (
+            InvalidArgument,
+            Unsupported,
+        ):  # The last layer no longer suits the loss.
+            plan = self._plan(None)
+        return self._ready_engine(plan)
+
+    def _ready_engine(self, plan: Plan | None = None) -> Engine:
+        plan = plan or self._plan(self._compiled)
         if self._engine is None or self._engine.plan.key != plan.key:
             self._require_idle("change the layers or the optimizer of")
             self._engine = Engine(plan)

@@ -102,6 +102,4 @@ def model_from_native(native: NativeModel) -> Model:
         layer.set_weights([weights[f"{spec['name']}.{w.name}"] for w in layer.weights])
         tensors[spec["name"]] = last
     model: Model = Layer.classes["Model"](first, last)
-    white = 1 / facts["input_scale"]
-    model._trained_range = 0 if how.get("pixel_range") == 0 else round(white, 2)
     return model

@@ -15,7 +15,7 @@ from .._calls import SlowCall
 from .._checks import real, whole
 from .._native import samples_of
 from .._progress import ProgressLine, figures
-from ..errors import InvalidArgument, Unsupported
+from ..errors import Diverged, InvalidArgument, Unsupported
 from ._engine import Engine
 from .callbacks import Callback, History
 
@@ -28,7 +28,6 @@ _BATCH_HOOKS = (
     "on_train_batch_begin",
     "on_train_batch_end",
 )
-_SAMPLES_FOR_RANGE = 256
 
 
 class _Callbacks:
@@ -36,6 +35,10 @@ class _Callbacks:
         several = isinstance(given, (list, tuple))
         self.all: list[Callback] = list(given) if several else [given] * bool(given)
         for callback in self.all:
+            if isinstance(callback, type):
+                raise InvalidArgument(
+                    f"a callback is a class; make one, as {callback.__name__}(...)"
+                )
             if not isinstance(callback, Callback):
                 raise Unsupported(
                     f"{callback!r} is not a convoy.keras.callbacks.Callback; derive from that"
@@ -82,8 +85,13 @@ def _labelled(
     )
 
 
-def _engine_for_training(model: Model, inputs: Array, class_weight: Any) -> Engine:
+def _engine_for_training(model: Model, class_weight: Any) -> Engine:
     model._require_idle("train")
+    if not model.trainable:
+        raise InvalidArgument(
+            f"{model._title} has trainable = False, so none of its layers would train; set "
+            "that to True, and then freeze the layers that are to stay"
+        )
     engine = model._ready_engine()
     if engine.plan.held_norms:
         raise Unsupported(
@@ -92,18 +100,7 @@ def _engine_for_training(model: Model, inputs: Array, class_weight: Any) -> Engi
         )
     shape = model.output.sample_shape
     engine.use_loss(model._require_compiled().loss_settings(shape, class_weight))
-    model._trained_range = _pixel_range(inputs)
     return engine
-
-
-def _pixel_range(inputs: Array) -> float:
-    """255 for bytes and their values, 1 for fractions, and 0 for anything else."""
-    if inputs.dtype == np.uint8:
-        return 255
-    some = inputs[:: max(1, len(inputs) // _SAMPLES_FOR_RANGE)]
-    if some.size == 0 or some.min() < 0:
-        return 0
-    return 1 if some.max() <= 1 else 255 if 128 <= some.max() <= 255 else 0
 
 
 class Fit:
@@ -134,6 +131,10 @@ class Fit:
         self.options.validation_split = real("validation_split", split or 0)
         if data is None:
             return
+        if split:
+            raise InvalidArgument(
+                "fit has both validation_data and validation_split; keep one"
+            )
         if not isinstance(data, (list, tuple)) or len(data) != 2:
             raise Unsupported(
                 "validation_data must be two arrays, (x, y), with no weights"
@@ -154,7 +155,7 @@ class Fit:
         )
         self.options.epochs = self.epochs - self.epoch
         self.options.no_shuffle = not shuffle
-        self.engine = _engine_for_training(model, self.inputs, class_weight)
+        self.engine = _engine_for_training(model, class_weight)
         history = self._make_callbacks()
         self.slow = SlowCall(self._handle, every_steps=self.callbacks.watch_batches())
         model.history, model.stop_training = history, False
@@ -200,6 +201,9 @@ class Fit:
             self.slow.run("model_fit", self.engine.native.handle, *given)
         except c.Stopped:
             pass  # A callback set stop_training.
+        except Diverged:
+            self.model._has_diverged = True
+            raise
         finally:
             self.engine.note_training()
         if self.epoch_is_open:
@@ -259,9 +263,12 @@ class Fit:
 
 def train_on_batch(model: Model, x: Any, y: Any, class_weight: Any) -> dict[str, float]:
     inputs, labels = _labelled(model, x, y)
-    engine = _engine_for_training(model, inputs, class_weight)
+    engine = _engine_for_training(model, class_weight)
     try:
         found = engine.native.train_on_batch(inputs, labels)
+    except Diverged:
+        model._has_diverged = True
+        raise
     finally:
         engine.note_training()
     return model._require_compiled().logs(found.loss, found.accuracy)
@@ -301,7 +308,7 @@ def predict(
         model, given_callbacks, "predict", verbose=verbose, epochs=1, steps=steps
     )
     callbacks.call("on_predict_begin", {})
-    native, line = model._ready_engine().native, ProgressLine()
+    native, line = model._engine_for_outputs("cannot predict").native, ProgressLine()
 
     def show(progress: c.Progress) -> None:
         line.show(progress.done // size, steps)
@@ -310,6 +317,11 @@ def predict(
         outputs = native.predict(inputs, show if verbose == 1 else None)
     finally:
         line.clear()
+    if not np.isfinite(outputs).all():
+        raise Diverged(
+            "an output is not finite; check the inputs' scale, or if training diverged, "
+            "load earlier weights or build the model again"
+        )
     if verbose:
         line.finish(steps)
     callbacks.call("on_predict_end", {})

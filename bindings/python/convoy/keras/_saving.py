@@ -5,17 +5,18 @@ from __future__ import annotations
 import json
 import os
 import zlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
+from .._arrays import Shape
 from .._checks import real
 from .._library import encode_path
 from .._native import WITHOUT_DEVICE, Json, NativeModel, encode_json
 from ..errors import FileError, InvalidArgument
 from ._config import model_from
 from ._engine import Engine
-from ._graph import Layer, serialise
+from ._graph import SQUARED_ERROR, Layer, serialise
 from ._native_layers import model_from_native
 from .layers import Normalization, Rescaling
 
@@ -26,26 +27,72 @@ _METADATA_KEY = "keras"
 _KERAS_MAGIC = b"PK\x03\x04", b"\x89HDF"
 
 
-def _pixel_range(model: Model) -> float:
-    """The input that stands for white, or 0 if the inputs are not known to be pixels."""
+class Origin(NamedTuple):
+    """What a loaded file held beside the layers, for `save` to write again."""
+
+    preprocessing: Json  # Less the mean and deviation, which layers now apply.
+    input_scale: float
+    metadata: dict[str, str]
+    class_names: list[str]
+    loss: str
+    head: tuple[Shape, str | None]  # The last two hold only while this is the model's.
+
+
+def _head(model: Model) -> tuple[Shape, str | None]:
+    return model.output.sample_shape, model._plan(None).final_activation
+
+
+def _origin_of(model: Model, facts: Json) -> Origin:
+    how = facts["preprocessing"]
+    return Origin(
+        {key: how[key] for key in how if key not in ("mean", "deviation")},
+        facts["input_scale"],
+        facts["metadata"],
+        facts["class_names"],
+        facts["loss"]["kind"],
+        _head(model),
+    )
+
+
+def _stated_white(model: Model) -> float | None:
+    """The input that stands for white, if the script says. Training data never decide it."""
     if model.pixel_range is not None:
         return real("pixel_range", model.pixel_range)
-    if len(model.input.sample_shape) == 1:
-        return 0
+    if model._origin or len(model.input.sample_shape) == 1:
+        return None
     acting = (layer for layer in model._with_inner_layers() if layer._calls)
     for layer in acting:
         if isinstance(layer, Rescaling):
             white = np.round(1 / np.maximum(layer.scale, 1e-9), 3)
-            return (
-                255
-                if np.isin(white, (127.5, 128, 255, 256)).all()
-                else model._trained_range
-            )
+            return 255 if np.isin(white, (127.5, 128, 255, 256)).all() else None
         if not (
             layer._is_random or hasattr(layer, "layers") or not layer.output.inputs
         ):
             break
-    return model._trained_range
+    return None
+
+
+def _preprocessing(model: Model) -> tuple[Json, float]:
+    """And the input scale. A pixel range of 0 makes readers refuse pictures."""
+    origin, white = model._origin, _stated_white(model)
+    how: Json = dict(origin.preprocessing) if origin else {"pixel_range": 0}
+    scale = origin.input_scale if origin else 1
+    if white is not None:
+        how["pixel_range"], scale = white, 1 / (white or 1)
+        how.pop("pixel_bits", None)
+    # The input scale tells readers what white is, but the library also multiplies by it.
+    # These layers take unscaled inputs, so an equal deviation divides it out again.
+    if scale != 1:
+        channels = model.input.sample_shape[-1]
+        how.update(mean=[0] * channels, deviation=[scale] * channels)
+    return how, scale
+
+
+def lacks_pixel_range(native: NativeModel) -> bool:
+    """Whether a Keras script saved it without saying what stands for white."""
+    record = json.loads(native.facts["metadata"].get(_METADATA_KEY, "{}"))
+    refuses = native.facts["preprocessing"].get("pixel_range") == 0
+    return bool(refuses and record and record.get("pixel_range") is None)
 
 
 def _fingerprint(native: NativeModel) -> int:
@@ -53,7 +100,8 @@ def _fingerprint(native: NativeModel) -> int:
     return zlib.crc32(json.dumps(native.facts["architecture"], sort_keys=True).encode())
 
 
-def _host_layers(model: Model) -> list[Layer]:
+def _normalization_layers(model: Model) -> list[Layer]:
+    """The library has no weights for these, so theirs go in the metadata."""
     return [
         layer
         for layer in model._with_inner_layers()
@@ -61,43 +109,52 @@ def _host_layers(model: Model) -> list[Layer]:
     ]
 
 
-def _labelled_copy(model: Model, with_optimizer: bool) -> NativeModel:
-    engine = model._ready_engine()
-    white = _pixel_range(model)
+def _copy_for_saving(
+    model: Model, include_optimizer: bool, refusal: str
+) -> tuple[NativeModel, bool]:
+    """With all that the file is to hold, and whether that includes the optimizer."""
+    engine = model._engine_for_outputs(refusal)
+    compiled = model._compiled if engine.plan.optimizer else None
+    with_optimizer = bool(include_optimizer and compiled)
     record = {
         "model": serialise(model),
-        "compile": model._compiled and model._compiled.get_config(),
+        "compile": compiled and compiled.get_config(),
         "has_optimizer": with_optimizer,
-        "normalizations": [layer.get_weights() for layer in _host_layers(model)],
+        "normalizations": [
+            layer.get_weights() for layer in _normalization_layers(model)
+        ],
         "pixel_range": model.pixel_range,
-        "trained_range": model._trained_range,
         "fingerprint": _fingerprint(engine.native),
     }
-    # Readers bring white to 1 / input_scale. The deviation then undoes that scale.
-    preprocessing: Json = {"pixel_range": white}
-    if white not in (0, 1):
-        channels = model.input.sample_shape[-1]
-        preprocessing.update(mean=[0] * channels, deviation=[1 / white] * channels)
-    metadata = {_METADATA_KEY: (encode_json(record) or b"").decode()}
-    return NativeModel.open(
-        engine.native.to_bytes(with_optimizer),
-        **WITHOUT_DEVICE,
-        input_scale=1 / (white or 1),
-        loss=engine.plan.loss,
-        more={"preprocessing": preprocessing, "metadata": metadata},
-    )
+    preprocessing, scale = _preprocessing(model)
+    origin, loss = model._origin, engine.plan.loss
+    metadata = dict(origin.metadata) if origin else {}
+    metadata[_METADATA_KEY] = (encode_json(record) or b"").decode()
+    more: Json = {"preprocessing": preprocessing, "metadata": metadata}
+    if origin and origin.head == _head(model):
+        loss = loss if compiled else {"kind": origin.loss}
+        if loss["kind"] != SQUARED_ERROR["kind"]:
+            more["class_names"] = origin.class_names
+    content = engine.native.to_bytes(with_optimizer)
+    options = {"input_scale": scale, "loss": loss, "more": more}
+    return NativeModel.open(content, **WITHOUT_DEVICE, **options), with_optimizer
 
 
 def save(model: Model, path: Any, overwrite: bool, include_optimizer: bool) -> None:
     if not overwrite and os.path.lexists(encode_path(path)):
         raise FileError(f"'{path}' exists, and overwrite is False")
-    with_optimizer = bool(include_optimizer and model._compiled)
-    _labelled_copy(model, with_optimizer).save(path, with_optimizer)
+    refusal = f"'{path}' was not written"
+    try:
+        copy, with_optimizer = _copy_for_saving(model, include_optimizer, refusal)
+    except FileError as error:  # It would name the copy in memory.
+        cause = str(error).replace("'<model in memory>'", "the model")
+        raise FileError(f"{refusal}: {cause}") from None
+    copy.save(path, with_optimizer)
 
 
 def to_bytes(model: Model) -> bytes:
-    with_optimizer = model._compiled is not None
-    return _labelled_copy(model, with_optimizer).to_bytes(with_optimizer)
+    copy, with_optimizer = _copy_for_saving(model, True, "cannot copy the model")
+    return copy.to_bytes(with_optimizer)
 
 
 def _open(source: Any) -> NativeModel:
@@ -125,15 +182,15 @@ def model_from_source(source: Any, compile: bool = True) -> Model:
     native = _open(source)
     record = _record_in(native)
     if record is None:
-        return model_from_native(native)
+        model = model_from_native(native)
+        model._origin = _origin_of(model, native.facts)
+        return model
     model = model_from(record["model"])
-    for layer, values in zip(_host_layers(model), record["normalizations"]):
+    for layer, values in zip(_normalization_layers(model), record["normalizations"]):
         layer.set_weights(values)
     _take_weights(model, native)
-    model.pixel_range, model._trained_range = (
-        record["pixel_range"],
-        record["trained_range"],
-    )
+    model.pixel_range = record["pixel_range"]
+    model._origin = _origin_of(model, native.facts)
     if compile and record["compile"]:
         model.compile(**record["compile"])
         if record["has_optimizer"]:
@@ -151,9 +208,25 @@ def _take_weights(model: Model, native: NativeModel) -> None:
         )
 
 
+def _rescalings(model: Model) -> list[Any]:
+    layers = (
+        each for each in model._with_inner_layers() if isinstance(each, Rescaling)
+    )
+    return [
+        np.append(each.scale, each.offset).astype("float32").tolist() for each in layers
+    ]
+
+
 def load_weights(model: Model, path: Any) -> None:
     encode_path(path)
     try:
-        model.set_weights(model_from_source(path, compile=False).get_weights())
+        saved = model_from_source(path, compile=False)
+        model.set_weights(saved.get_weights())
     except InvalidArgument as error:
         raise InvalidArgument(f"'{path}' holds other layers: {error}") from None
+    # The file's preprocessing holds only for a model that takes the same inputs.
+    same_shape = saved.input_shape == model.input_shape
+    is_alike = same_shape and _rescalings(saved) == _rescalings(model)
+    model._origin = saved._origin if is_alike else None
+    if is_alike and model.pixel_range is None:
+        model.pixel_range = saved.pixel_range

@@ -19,6 +19,8 @@ def load_model(
     filepath: str | os.PathLike[str], *, compile: bool = True, **others: Any
 ) -> Model:
     """Opens any Convoy model file. One from `save` goes on training as if never saved."""
+    if others.get("custom_objects") == {}:
+        del others["custom_objects"]
     refuse_others(
         "load_model", others, {"custom_objects": (None,), "safe_mode": (True,)}
     )

@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from .._checks import Fixed, choose, missing_names, real, refuse_others
+from .._checks import (
+    Fixed,
+    choose,
+    missing_attribute,
+    missing_names,
+    real,
+    refuse_others,
+)
 from .._native import Json
 from ..errors import InvalidArgument, Unsupported
 
@@ -90,6 +97,9 @@ class Optimizer:
         self._rate = float(value)
 
     lr = learning_rate
+
+    if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+        __getattr__ = missing_attribute
 
     def get_config(self) -> Json:
         names = ("name", "weight_decay", *_CLIPPING, *self._arguments)
