@@ -47,12 +47,16 @@ void serve(const std::vector<std::string>& words) {
   }
 
   const Dataset data = load_data(words[3], {.limit = std::stoul(words[4]), .test_limit = 1}).train;
-  Model model = std::ranges::count(pretrained_names(), network) > 0
-                    ? load_pretrained(network).model(options)
-                    : Model(network_named(network, data.sample_shape), options);
+  const bool is_pretrained = std::ranges::count(pretrained_names(), network) > 0;
+  Model model = is_pretrained ? load_pretrained(network).model(options)
+                              : Model(network_named(network, data.sample_shape), options);
   const int batch = std::stoi(words[5]);
   const auto run = [&](std::size_t images) {
-    if (task == "train") {
+    if (task == "train" && is_pretrained) {
+      // A few steps are no epoch, so they leave out what `fit` does at the end of one.
+      for (std::size_t first = 0; first < images; first += batch)
+        model.train_on_batch(slice(data, first, std::min<std::size_t>(batch, images - first)));
+    } else if (task == "train") {
       model.fit(slice(data, 0, images), {.batch_size = batch});
     } else if (task == "predict") {
       model.predict(slice(data, 0, images).inputs);
