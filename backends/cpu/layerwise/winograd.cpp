@@ -188,7 +188,7 @@ class Direction {
   PointBlocks kernel_shape() const {
     return {kernels_.points, std::min(block_channels_, channels_), panel_width()};
   }
-  bool keeps_points() const { return kernels_.points * tap_size() <= cache_floats() / 2; }
+  bool keeps_points() const { return kernels_.points * tap_size() <= cache_floats() * 5 / 8; }
 
   // They follow the packed taps.
   Points kept_points(float* packed, std::size_t panel, std::size_t block) const {
