@@ -8,7 +8,7 @@
 // Every arm64 processor has NEON. Highway's test for it also demands AES, which a Pi 4 lacks.
 #define HWY_COMPILE_ONLY_STATIC
 #define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#elif !defined(HWY_DISABLED_TARGETS)
+#else
 #define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSSE3 | HWY_AVX2 | HWY_AVX3))
 #endif
 
