@@ -1,15 +1,9 @@
 #include "engine/resize_kernels.h"
 
 #include <algorithm>
-#include <array>
 
-// The same instruction sets as the CPU backend's kernels.
-#if defined(__aarch64__)
-#define HWY_COMPILE_ONLY_STATIC
-#define HWY_DISABLED_TARGETS (HWY_SVE | HWY_SVE2 | HWY_SVE_256 | HWY_SVE2_128)
-#else
-#define HWY_DISABLED_TARGETS (~(HWY_SCALAR | HWY_EMU128 | HWY_SSSE3 | HWY_AVX2 | HWY_AVX3))
-#endif
+#include "engine/support/simd_targets.h"
+
 #define HWY_TARGET_INCLUDE "engine/resize_kernels.cpp"
 #include <hwy/foreach_target.h>
 #include <hwy/highway.h>
@@ -123,28 +117,29 @@ HWY_FLATTEN void transpose_bytes(const std::uint8_t* from, std::size_t from_stri
 #if HWY_TARGET != HWY_SCALAR
   if (constexpr std::size_t side = 16; rows >= side && columns >= side) {
     const hn::FixedTag<std::uint8_t, side> tag;
-    using Block = std::array<hn::Vec<decltype(tag)>, side>;
+    using Block = hn::Vec<decltype(tag)>[side];
     // Interleaves the top half with the bottom half. Doing so four times transposes the block.
-    const auto shuffle = [&](const Block& block) HWY_ATTR {
-      Block next;
+    const auto shuffle = [&](const Block& block, Block& next) HWY_ATTR {
       HWY_UNROLL(8)
       for (std::size_t row = 0; row < side / 2; ++row) {
         next[2 * row] = hn::InterleaveLower(tag, block[row], block[row + side / 2]);
         next[2 * row + 1] = hn::InterleaveUpper(tag, block[row], block[row + side / 2]);
       }
-      return next;
     };
     for (std::size_t y = 0; y < rows; y += side) {
       for (std::size_t x = 0; x < columns; x += side) {
         // The last blocks overlap the ones before.
         const std::size_t top = std::min(y, rows - side);
         const std::size_t left = std::min(x, columns - side);
-        Block block;
+        Block block, other;
         HWY_UNROLL(16)
         for (std::size_t row = 0; row < side; ++row) {
           block[row] = hn::LoadU(tag, from + (top + row) * from_stride + left);
         }
-        block = shuffle(shuffle(shuffle(shuffle(block))));
+        shuffle(block, other);
+        shuffle(other, block);
+        shuffle(block, other);
+        shuffle(other, block);
         HWY_UNROLL(16)
         for (std::size_t row = 0; row < side; ++row) {
           hn::StoreU(block[row], tag, to + (left + row) * to_stride + top);

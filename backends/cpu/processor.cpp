@@ -1,7 +1,7 @@
 #include "backends/cpu/processor.h"
 
-#include "backends/cpu/simd/targets.h"
-// Only after targets.h.
+#include "engine/support/simd_targets.h"
+// Only after simd_targets.h.
 #include <convoy/error.h>
 #include <hwy/targets.h>
 

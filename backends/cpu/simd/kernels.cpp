@@ -5,7 +5,7 @@
 #include <type_traits>
 
 #include "backends/cpu/processor.h"
-#include "backends/cpu/simd/targets.h"
+#include "engine/support/simd_targets.h"
 
 #define HWY_TARGET_INCLUDE "backends/cpu/simd/kernels.cpp"
 #include <hwy/foreach_target.h>

@@ -7,7 +7,7 @@
 #include <type_traits>
 
 #include "backends/cpu/processor.h"
-#include "backends/cpu/simd/targets.h"
+#include "engine/support/simd_targets.h"
 
 #define HWY_TARGET_INCLUDE "backends/cpu/layerwise/simd/kernels.cpp"
 #include <hwy/foreach_target.h>
