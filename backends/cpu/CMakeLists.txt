@@ -8,6 +8,9 @@ else()
   set(onednn_sources onednn/absent.cpp)
 endif()
 
+set(bfloat16_sources
+  layerwise/bfloat16/convolution.cpp layerwise/bfloat16/gemm.cpp layerwise/bfloat16/multiplier.cpp)
+
 convoy_add_component(convoy_cpu OF convoy
   SOURCES
     backend.cpp
@@ -18,7 +21,7 @@ convoy_add_component(convoy_cpu OF convoy
     inference_runner.cpp
     layerwise/affine.cpp
     layerwise/arena.cpp
-    layerwise/bfloat16.cpp
+    ${bfloat16_sources}
     layerwise/depthwise.cpp
     layerwise/elementwise.cpp
     layerwise/gemm_convolution.cpp
@@ -46,8 +49,8 @@ convoy_add_component(convoy_cpu OF convoy
     ${onednn_sources}
   LIBRARIES hwy::hwy Threads::Threads ${onednn_libraries})
 
-# Highway includes the first two again for each instruction set, and the third silences warnings.
-set_source_files_properties(simd/kernels.cpp layerwise/simd/kernels.cpp layerwise/bfloat16.cpp
+# Highway includes the first two again for each instruction set, and the rest silence warnings.
+set_source_files_properties(simd/kernels.cpp layerwise/simd/kernels.cpp ${bfloat16_sources}
   PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 if(WIN32)
   # The macros of <windows.h> must not reach the other files.

@@ -102,7 +102,7 @@ TEST_P(FastMath, ANetworkStaysWithinWhatRoundingEachFactorExplains) {
         Conv2D{40, 1, 1, Padding::valid, Activation::tanh}, Flatten{}, Dense{.units = 5}},
        9});
   const auto program = problem.compile("cpu", {.threads = 3, .fast_math = true});
-  EXPECT_THAT(program->explain(), testing::HasSubstr("bfloat16 GEMM over patches"));
+  EXPECT_THAT(program->explain(), testing::HasSubstr("bfloat16 direct convolution"));
   const Answers actual = answers_of(*program, problem);
   const Answers expected = answers_of(*problem.compile("reference"), problem);
   // Each GEMM rounds two factors, and the errors are independent. An output comes through three
@@ -112,6 +112,32 @@ TEST_P(FastMath, ANetworkStaysWithinWhatRoundingEachFactorExplains) {
   EXPECT_GT(logits_error, rounding_tolerance);
   expect_slots_near(problem.graph, actual.gradient.values, expected.gradient.values,
                     std::sqrt(2 * 6) * bfloat16_roundoff);
+}
+
+TEST_P(FastMath, EveryWindowsGradientsStayWithinWhatRoundingExplains) {
+  std::minstd_rand draw(3);
+  const auto up_to = [&](int most) { return 1 + static_cast<int>(draw() % most); };
+  for (int round = 0; round < 24; ++round) {
+    const bool is_3x3 = round % 3 == 0;
+    std::vector<Layer> layers{
+        Conv2D{12 + up_to(40), 1, 1, Padding::valid, Activation::linear, false}, BatchNorm{}};
+    if (round % 4 == 1) layers.emplace_back(ZeroPadding2D{1});
+    layers.emplace_back(Conv2D{12 + up_to(40),
+                               {is_3x3 ? 3 : up_to(4), is_3x3 ? 3 : up_to(4)},
+                               round % 8 == 7 ? 2 : 1,
+                               round % 2 == 0 ? Padding::same : Padding::valid,
+                               Activation::tanh});
+    // Batch statistics here, too, since they change how the gradient is read.
+    if (round % 5 < 2) layers.emplace_back(BatchNorm{});
+    layers.insert(layers.end(), {Flatten{}, Dense{.units = 5}});
+    const Problem problem(
+        {"", {3 + up_to(12), 3 + up_to(12), 4}, layers, static_cast<std::size_t>(1 + up_to(12))});
+    SCOPED_TRACE(problem.description);
+    const auto program = problem.compile("cpu", {.threads = up_to(3), .fast_math = true});
+    expect_slots_near(problem.graph, answers_of(*program, problem).gradient.values,
+                      answers_of(*problem.compile("reference"), problem).gradient.values,
+                      std::sqrt(2 * 6) * bfloat16_roundoff);
+  }
 }
 
 std::vector<Target> fast_math_targets() {

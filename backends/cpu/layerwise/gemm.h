@@ -4,6 +4,7 @@
 
 #include <array>
 #include <cstddef>
+#include <span>
 
 #include "backends/cpu/buffer.h"
 #include "engine/window.h"
@@ -71,9 +72,38 @@ struct Gemm {
   Part part{};  ///< Of the columns.
 };
 
+/// A matrix of input channels by filters for each tap of a kernel.
+template <class Value>
+struct Taps {
+  Value* values;
+  std::size_t tap_stride, row_stride;
+};
+
+/// Makes a GEMM the convolution that gives some output `rows`. Its left factor is the input's rows
+/// under them. Its right one is cut into `runs` that are packed one by one: the kernel's rows, or
+/// its taps.
+struct Convolution {
+  const engine::Window& window;
+  Range rows;
+  std::size_t runs;
+};
+
+/// A kernel's gradient: for each tap, the sum of `pixels[n]` times `grads[n + shifts[tap]]`. A null
+/// pointer stands for zeros.
+struct Correlation {
+  static constexpr std::size_t pixels_at_once = 32;  ///< There is a multiple of so many.
+
+  std::span<const float*const> pixels, grads;
+  std::span<const std::size_t> shifts;
+  Range channels;  ///< Those of the pixels that are wanted.
+  std::size_t filters;
+  Taps<float> result;
+  bool adds;  ///< Or else it overwrites the result.
+};
+
 struct GemmKernels {
   const char* name;
-  /// Whether it is so fast that Winograd's algorithm in float32 cannot keep up, outside training.
+  /// Whether it is so fast that Winograd's algorithm in float32 cannot keep up.
   bool beats_winograd;
   /// In floats.
   std::size_t (*packed_size)(std::size_t depth, std::size_t columns);
@@ -82,10 +112,11 @@ struct GemmKernels {
                float* packed);
   /// Returns the columns that were its part.
   Range (*multiply)(const Gemm& gemm, Buffer<float>& room, Upcoming& upcoming);
-  /// Null, or the same for a convolution's output `rows`, with no copy of the patches. The left
-  /// factor is the input's rows under them, and each row of the kernel is packed on its own.
-  Range (*convolve)(const Gemm& gemm, const engine::Window& window, Range rows,
-                    Buffer<float>& room) = nullptr;
+  /// Both are null if a convolution needs a copy of its patches.
+  Range (*convolve)(const Gemm& gemm, const Convolution& convolution, Buffer<float>& room,
+                    Upcoming& upcoming) = nullptr;
+  void (*correlate)(const Correlation& correlation, Buffer<float>& room,
+                    Upcoming& upcoming) = nullptr;
 };
 
 /// Null unless the processor multiplies bfloat16.

@@ -1,5 +1,6 @@
 // A convolution or dense layer as one GEMM for each band. Unless the window is one pixel, the
-// band's patches are first copied into the rows of a matrix, which stays in the cache.
+// band's patches are first copied into the rows of a matrix, which stays in the cache. The
+// bfloat16 kernels are "direct": they read the image in place, and need no such copy.
 
 #include "backends/cpu/layerwise/linear.h"
 #include "backends/cpu/processor.h"
@@ -12,14 +13,16 @@ class GemmConvolution : public Linear {
   GemmConvolution(const LinearOp& linear, const GemmKernels& gemm) : Linear(linear), gemm_(gemm) {}
   Kind kind() const override { return Kind::windowed; }
   std::string describe() const override {
-    return std::string(gemm_.name) + (is_pointwise_ ? " GEMM" : " GEMM over patches");
+    return std::string(gemm_.name) + (is_pointwise_ ? " GEMM"
+                                      : is_direct() ? " direct convolution"
+                                                    : " GEMM over patches");
   }
 
   void prepare() override {
-    const std::size_t pixel_floats =
-        (is_direct() && !has_gradient ? channels_ * window_.rows.stride * window_.columns.stride
-                                      : stride_) +
-        filters_;
+    const std::size_t pixel_floats = (is_direct() && (!has_gradient || has_direct_gradients())
+                                          ? channels_ * window_.rows.stride * window_.columns.stride
+                                          : stride_) +
+                                     filters_;
     bands = Bands::fitting(image.height, image.width * pixel_floats);
     // Each band reads all the weights, so it needs enough pixels to repay that.
     constexpr std::size_t pixels_to_repay = 96;
@@ -36,29 +39,39 @@ class GemmConvolution : public Linear {
 
   bool is_direct() const { return gemm_.convolve != nullptr && !is_pointwise_ && packs(); }
 
-  // Cuts the rows into `runs` equal matrices, and packs them one after another.
-  void pack_on(const Team& team, Matrix right, std::size_t runs, std::size_t rows,
+  std::size_t kernel_runs() const { return is_direct() ? window_.rows.window : 1; }
+
+  // With fewer channels, most of each product would be padding.
+  bool has_direct_gradients() const { return is_direct() && has_unit_stride() && channels_ >= 16; }
+
+  // Packs `matrix(run)` for each of so many runs, one after another.
+  template <class Matrices>
+  void pack_on(const Team& team, const Matrices& matrix, std::size_t runs, std::size_t rows,
                std::size_t columns, const float* scales, Buffer<float>& packed) const {
-    const std::size_t size = gemm_.packed_size(rows / runs, columns);
+    const std::size_t size = gemm_.packed_size(rows, columns);
     packed.reserve(runs * size);
     team.run(team.parts_for(8 * weights), [&](Context& /*context*/, Part part) {
-      for (std::size_t run = 0; run < runs; ++run) {
-        gemm_.pack(right.from(run * rows / runs, 0), rows / runs, columns, scales, part,
-                   packed.data() + run * size);
-      }
+      for (std::size_t run = 0; run < runs; ++run)
+        gemm_.pack(matrix(run), rows, columns, scales, part, packed.data() + run * size);
     });
   }
 
   void pack(const Team& team, const float* kernel, const float* scales) override {
     if (!packs()) return;
-    pack_on(team, {kernel, filters_}, is_direct() ? window_.rows.window : 1, depth_, filters_,
-            scales, packed_);
+    const std::size_t runs = kernel_runs();
+    const auto matrix = [&](std::size_t run) {
+      return Matrix{kernel + run * weights / runs, filters_};
+    };
+    pack_on(team, matrix, runs, depth_ / runs, filters_, scales, packed_);
   }
 
   void pack_transposed(const Team& team, const float* kernel) override {
     if (!packs()) return;
-    pack_on(team, {kernel, 1, filters_}, 1, filters_, depth_, nullptr,
-            team.batch().transposed_kernel);
+    const std::size_t runs = has_direct_gradients() ? taps_ : 1;
+    const auto matrix = [&](std::size_t run) {
+      return Matrix{kernel + (runs - 1 - run) * weights / runs, 1, filters_};
+    };
+    pack_on(team, matrix, runs, filters_, depth_ / runs, nullptr, team.batch().transposed_kernel);
   }
 
   Matrix kernel_of(const Context& context) const {
@@ -106,11 +119,12 @@ class GemmConvolution : public Linear {
                     addend,
                     has_relu(),
                     filters};
-    return is_direct() ? gemm_.convolve(gemm, window_, band, context.panels)
-                       : gemm_.multiply(gemm, context.panels, context.upcoming);
+    if (!is_direct()) return gemm_.multiply(gemm, context.panels, context.upcoming);
+    return gemm_.convolve(gemm, {window_, band, kernel_runs()}, context.panels, context.upcoming);
   }
 
   void find_gradients(Context& context, Rows rows, const Wanted& wanted) const override {
+    if (has_direct_gradients()) return find_direct_gradients(context, rows, wanted);
     std::optional<SlidingSum> sum;
     if (wanted.input_gradient && !is_pointwise_)
       sum.emplace(context, *inputs[0], window_.rows, rows, bands);
@@ -147,13 +161,49 @@ class GemmConvolution : public Linear {
     });
   }
 
+  void find_direct_gradients(Context& context, Rows rows, const Wanted& wanted) const {
+    const Op& input = *inputs[0];
+    const Range channels = channels_of(wanted.part);
+    // Each band reads and writes the whole of the kernel's gradient.
+    constexpr std::size_t pixels_to_repay = 512;
+    const Bands input_bands{
+        input.image.height, 1,
+        std::max(bands.most_steps, divide_up(pixels_to_repay, input.image.width))};
+    bool adds = false;
+    for_each_input_band(context, rows, input_bands, wanted, [&](Rows band) {
+      const float* grad = output_gradient().read(context, rows_under(reversed_.rows, band));
+      if (wanted.kernel_gradient != nullptr && channels.size() > 0) {
+        const Scratch::Frame frame(context.scratch);
+        Correlation correlation =
+            correlation_of(context, window_, band, input.read(context, band), grad);
+        correlation.channels = channels;
+        correlation.result = {wanted.kernel_gradient, channels_ * filters_, filters_};
+        correlation.adds = std::exchange(adds, true);
+        gemm_.correlate(correlation, context.panels, context.upcoming);
+      }
+      if (!wanted.input_gradient) return;
+      float* result = input.gradient_room(context, band);
+      gemm_.convolve({band.size() * input.image.width,
+                      taps_ * filters_,
+                      channels_,
+                      {grad},
+                      {},
+                      context.batch->transposed_kernel.data(),
+                      result,
+                      channels_},
+                     {reversed_, band, taps_}, context.panels, context.upcoming);
+      input.add_gradient(context, band, result);
+    });
+  }
+
   static bool is_one_pixel(const engine::WindowAxis& axis) {
     return axis.window == 1 && axis.stride == 1 && axis.input == axis.output;
   }
 
   const GemmKernels& gemm_;
   const bool is_pointwise_ = is_one_pixel(window_.rows) && is_one_pixel(window_.columns);
-  const std::size_t depth_ = channels_ * window_.rows.window * window_.columns.window;
+  const std::size_t taps_ = std::size_t{1} * window_.rows.window * window_.columns.window;
+  const std::size_t depth_ = taps_ * channels_;
   // An odd number of cache lines spreads long patches over the cache's sets.
   const std::size_t stride_ = is_pointwise_ || depth_ < 256
                                   ? depth_

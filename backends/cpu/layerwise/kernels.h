@@ -70,13 +70,6 @@ struct TileOutput {
   bool relu;
 };
 
-/// Nine matrices of input channels by filters.
-template <class Value>
-struct Taps {
-  Value* values;
-  std::size_t tap_stride, row_stride;
-};
-
 struct WinogradKernels {
   std::size_t outputs;  ///< Of a tile, along each axis.
   std::size_t points;   ///< Of a whole tile.

@@ -132,6 +132,20 @@ void Linear::sum_by_samples(const Team& team, std::size_t samples, const Wanted&
   });
 }
 
+std::size_t Linear::start_input_band(Context& context, Rows band, std::size_t summed,
+                                     const Wanted& wanted) const {
+  const std::size_t height = inputs[0]->image.height;
+  expect_after(context, {band.begin * image.height / height, band.end * image.height / height},
+               wanted.input_gradient ? Pass::backward_by_input_rows : Pass::weights);
+  const Rows under = rows_under(reversed_.rows, band);
+  if (wanted.bias_gradient != nullptr) {
+    const float* grad = output_gradient().read(context, under);
+    add_bias_gradient({summed, under.end}, grad + (summed - under.begin) * image.row_size(),
+                      wanted);
+  }
+  return under.end;
+}
+
 void Linear::add_bias_gradient(Rows band, const float* grad, const Wanted& wanted) const {
   if (wanted.bias_gradient == nullptr) return;
   kernels().add_pixels(band.size() * image.width, filters_, grad, nullptr, wanted.bias_gradient);

@@ -40,12 +40,32 @@ class Linear : public Op {
   /// For whole samples.
   virtual void find_gradients(Context& context, Rows rows, const Wanted& wanted) const = 0;
 
+  /// For a stride of 1: calls `visit(band)` for the input's bands in the samples of these `rows`.
+  /// It sums the bias's gradient too.
+  template <class Visit>
+  void for_each_input_band(Context& context, Rows rows, const Bands& input_bands,
+                           const Wanted& wanted, const Visit& visit) const {
+    const Range samples{rows.begin / image.height, rows.end / image.height};
+    input_bands.for_each(context, inputs[0]->image.rows_of(samples), [&](Rows band) {
+      rows.begin = start_input_band(context, band, rows.begin, wanted);
+      visit(band);
+    });
+  }
+  SlidingReader output_gradient() const { return {*this, *this, true}; }
+  /// A part of the input channels, in whole vectors.
+  Range channels_of(Part part) const {
+    const Range vectors = part.of({0, divide_up(channels_, widest_vector)});
+    return {vectors.begin * widest_vector, std::min(vectors.end * widest_vector, channels_)};
+  }
+  bool has_unit_stride() const { return window_.rows.stride == 1 && window_.columns.stride == 1; }
+
   void add_bias_gradient(Rows band, const float* grad, const Wanted& wanted) const;
   bool has_relu() const { return layer_.activation.kind == ActivationFunction::relu; }
 
   const LinearOp linear_;
   const LinearLayer& layer_ = linear_.layer;
   const engine::Window& window_ = layer_.window;
+  const engine::Window reversed_ = reversed(window_);
   const std::size_t channels_ = window_.input_channels;
   const std::size_t filters_ = window_.output_channels;
   const Buffer<float> bias_{filters_};
@@ -53,6 +73,9 @@ class Linear : public Op {
  private:
   void compute(Context& context, Rows rows, float* result) const final;
   void compute(Context& context, Rows rows, Part filters, float* result) const;
+  /// The bias's gradient has the output's rows before `summed`. Returns where it ends now.
+  std::size_t start_input_band(Context& context, Rows band, std::size_t summed,
+                               const Wanted& wanted) const;
   void sum_by_samples(const Team& team, std::size_t samples, const Wanted& wanted) const;
 };
 

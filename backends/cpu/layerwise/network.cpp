@@ -131,7 +131,10 @@ class Builder {
                            chunk_samples(fused), shapes_of(fused), slots_of(*unfolded), linear);
     }
     const bool large = suits_large_tiles(layer);
-    if ((gemm_.beats_winograd && !fused.has_backward) || (!large && !suits_winograd(layer)))
+    // Narrower layers fill too little of AMX's tiles in the kernel's gradient.
+    const bool is_wide = std::min(layer.window.input_channels, layer.window.output_channels) >= 32;
+    if ((gemm_.beats_winograd && (is_wide || !fused.has_backward)) ||
+        (!large && !suits_winograd(layer)))
       return make_gemm_convolution(linear, gemm_);
     const WinogradKernels& best = large ? kernels().large_tiles : kernels().small_tiles;
     return make_winograd(linear, layer.needs_exact_zeros ? kernels().small_tiles : best, best);

@@ -49,12 +49,13 @@ void Op::expect_after(Context& context, Rows band, Pass pass) const {
     const std::size_t first = place(band.end);
     context.upcoming.add({storage.*tensor + first, place(band.end + band.size()) - first});
   };
+  const std::size_t own_ahead = pass == Pass::backward_by_input_rows ? rows_ahead : 0;
   for (const Op* source : sources) {
-    if (pass == Pass::backward && source->has_gradient) expect(*source, 0, &Storage::gradient);
-    expect(*source, rows_ahead, &Storage::values);
+    if (pass >= Pass::backward && source->has_gradient) expect(*source, 0, &Storage::gradient);
+    expect(*source, rows_ahead - own_ahead, &Storage::values);
   }
-  if (pass != Pass::forward) expect(*this, 0, &Storage::gradient);
-  if (pass == Pass::forward || statistics != nullptr) expect(*this, 0, &Storage::values);
+  if (pass != Pass::forward) expect(*this, own_ahead, &Storage::gradient);
+  if (pass == Pass::forward || statistics != nullptr) expect(*this, own_ahead, &Storage::values);
 }
 
 float* Op::stored_values(const Context& context, std::size_t row) const {

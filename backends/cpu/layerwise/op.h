@@ -138,7 +138,7 @@ class Op {
   /// Gives each input its gradient, for one band.
   virtual void pass_back(Context& /*context*/, Rows /*rows*/, const float* /*grad*/) const {}
 
-  enum class Pass { forward, weights, backward };
+  enum class Pass { forward, weights, backward, backward_by_input_rows };
   /// Lists the stored values and gradients that the band after this one will touch. In training
   /// they are too large for the cache.
   void expect_after(Context& context, Rows band, Pass pass) const;

@@ -26,7 +26,7 @@ class MaxPool : public Op {
       bands.for_each(context, own, [&](Rows band) {
         expect_after(context, band, Pass::backward);
         const float* grad = read_gradient(context, band);
-        for_each_patches(context, *this, window_, band, never_wins, &sum,
+        for_each_patches(context, {*this, *inputs[0]}, window_, band, never_wins, &sum,
                          [&](const Patches& patches, std::size_t first, float* const* gradients) {
                            kernels().max_pool_backward(patches, grad + first, gradients);
                          });
@@ -41,7 +41,7 @@ class MaxPool : public Op {
   void compute(Context& context, Rows rows, float* result) const override {
     bands.for_each(context, rows, [&](Rows band) {
       float* values = result + (band.begin - rows.begin) * image.row_size();
-      for_each_patches(context, *this, window_, band, never_wins, nullptr,
+      for_each_patches(context, {*this, *inputs[0]}, window_, band, never_wins, nullptr,
                        [&](const Patches& patches, std::size_t first, float* const* /*gradients*/) {
                          kernels().max_pool(patches, values + first);
                        });

@@ -22,6 +22,55 @@ Rows rows_under(const engine::WindowAxis& axis, Rows outputs) {
   return {row(outputs.begin, 0), row(outputs.end - 1, axis.window)};
 }
 
+engine::Window reversed(engine::Window window) {
+  for (engine::WindowAxis* axis : {&window.rows, &window.columns}) {
+    std::swap(axis->input, axis->output);
+    axis->pad_before = axis->window - 1 - axis->pad_before;
+  }
+  std::swap(window.input_channels, window.output_channels);
+  return window;
+}
+
+Correlation correlation_of(Context& context, const engine::Window& window, Rows band,
+                           const float* values, const float* grad) {
+  const engine::Window back = reversed(window);
+  const auto pitch = [](const engine::WindowAxis& axis) -> std::size_t {
+    return std::max(axis.input + axis.pad_before, axis.output + axis.window - 1 - axis.pad_before);
+  };
+  const std::size_t line = pitch(back.columns);
+  const auto line_of = [&](std::size_t row, std::size_t height) {
+    return row / height * pitch(back.rows) + row % height;
+  };
+  const std::size_t top = line_of(band.begin, window.rows.input);
+  const std::size_t count = round_up((line_of(band.end - 1, window.rows.input) + 1 - top) * line,
+                                     Correlation::pixels_at_once);
+
+  const std::size_t taps = std::size_t{1} * window.rows.window * window.columns.window;
+  const std::span shifts(context.scratch.take<std::size_t>(taps), taps);
+  for (std::size_t tap = 0; tap < taps; ++tap)
+    shifts[taps - 1 - tap] = tap / window.columns.window * line + tap % window.columns.window;
+
+  const auto lay_out = [&](const float* pixel, Rows rows, const engine::Window& image,
+                           std::size_t corner, std::size_t size) {
+    const std::span grid(context.scratch.take<const float*>(size), size);
+    std::ranges::fill(grid, nullptr);
+    for (std::size_t row = rows.begin; row < rows.end; ++row) {
+      const std::size_t first = corner + (line_of(row, image.rows.input) - top) * line;
+      for (int x = 0; x < image.columns.input; ++x, pixel += image.input_channels)
+        grid[first + x] = pixel;
+    }
+    return grid;
+  };
+  return {lay_out(values, band, window, 0, count),
+          lay_out(grad, rows_under(back.rows, band), back,
+                  back.rows.pad_before * line + back.columns.pad_before, count + shifts[0]),
+          shifts,
+          {},
+          static_cast<std::size_t>(window.output_channels),
+          {},
+          false};
+}
+
 const float* SlidingReader::read(Context& context, Rows rows) const {
   const auto fetch = [&](Rows fetched, float* room) {
     return gradient ? source.read_gradient(context, fetched, room)

@@ -14,6 +14,15 @@ inline std::size_t reach_below(const engine::WindowAxis& axis) {
   return std::max(axis.window - axis.stride - axis.pad_before, 0);
 }
 
+/// With a stride of 1, the input's gradient is a convolution of the output's: by this window, and
+/// with the kernel's taps in reverse order.
+engine::Window reversed(engine::Window window);
+
+/// Lays a band of the input's rows and the gradient's rows under it on one grid, on which each tap
+/// is a constant shift. Neighbouring rows share their padding, and so do neighbouring samples.
+Correlation correlation_of(Context& context, const engine::Window& window, Rows band,
+                           const float* values, const float* grad);
+
 /// Reads an operation's values, or its gradient, in bands that overlap. No row is computed twice.
 struct SlidingReader {
   const float* read(Context& context, Rows rows) const;
@@ -74,22 +83,22 @@ Value* const* pixel_table(Context& context, const engine::Window& window, Rows o
 /// Calls `visit(patches, output, gradients)` for each sample's piece of a band: `output` is its
 /// offset in the band. With a `sum`, `gradients` is the table of the pixels' gradients.
 template <class Visit>
-void for_each_patches(Context& context, const Op& op, const engine::Window& window, Rows band,
-                      float padding, SlidingSum* sum, const Visit& visit) {
+void for_each_patches(Context& context, const SlidingReader& input, const engine::Window& window,
+                      Rows band, float padding, SlidingSum* sum, const Visit& visit) {
   const Rows under = rows_under(window.rows, band);
   float* const sums = sum != nullptr ? sum->sums_of(under) : nullptr;
-  const float* const values = SlidingReader{op, *op.inputs[0]}.read(context, under);
+  const float* const values = input.read(context, under);
   const float* const outside = context.scratch.take_filled(window.input_channels, padding);
   const std::size_t width = (window.columns.output + most_outputs_at_once) * window.columns.stride +
                             window.columns.window;
-  for_each_sample(band, op.image.height, [&](std::size_t /*sample*/, Rows piece) {
+  for_each_sample(band, window.rows.output, [&](std::size_t /*sample*/, Rows piece) {
     const Scratch::Frame frame(context.scratch);
     const std::size_t first =
-        (rows_under(window.rows, piece).begin - under.begin) * op.inputs[0]->image.row_size();
+        (rows_under(window.rows, piece).begin - under.begin) * input.source.image.row_size();
     visit(Patches{window, piece.size(),
                   pixel_table(context, window, piece, width, values + first, outside), width,
                   context.upcoming},
-          (piece.begin - band.begin) * op.image.row_size(),
+          (piece.begin - band.begin) * window.columns.output * window.output_channels,
           sums != nullptr ? pixel_table<float>(context, window, piece, width, sums + first, nullptr)
                           : nullptr);
   });

@@ -273,22 +273,13 @@ class Direction {
   const std::size_t block_channels_ = keeps_points() || channels_ > 128 ? 64 : 32;
 };
 
-engine::Window reversed(engine::Window window) {
-  for (engine::WindowAxis* axis : {&window.rows, &window.columns}) {
-    std::swap(axis->input, axis->output);
-    axis->pad_before = 2 - axis->pad_before;
-  }
-  std::swap(window.input_channels, window.output_channels);
-  return window;
-}
-
 class Winograd : public Linear {
  public:
   Winograd(const LinearOp& linear, const WinogradKernels& forward, const WinogradKernels& backward)
       : Linear(linear),
         forward_(window_, forward),
         to_kernel_(window_, backward),
-        to_input_(reversed(window_), backward),
+        to_input_(reversed_, backward),
         description_(fmt::format("{0}x{0} Winograd", forward.outputs)) {
     if (&forward != &backward)
       description_ += fmt::format(" forward, {0}x{0} Winograd gradients", backward.outputs);
@@ -325,17 +316,11 @@ class Winograd : public Linear {
     if (wanted.kernel_gradient != nullptr) find_kernel_gradient(context, rows, wanted);
     if (!wanted.input_gradient) return;
     const Op& input = *inputs[0];
-    const Rows input_rows =
-        input.image.rows_of({rows.begin / image.height, rows.end / image.height});
-    to_input_.bands.for_each(context, input_rows, [&](Rows band) {
-      expect_after(context,
-                   {band.begin * image.height / input.image.height,
-                    band.end * image.height / input.image.height},
-                   Pass::backward);
+    for_each_input_band(context, rows, to_input_.bands, {.input_gradient = true}, [&](Rows band) {
       float* result = input.gradient_room(context, band);
       {
         const Scratch::Frame frame(context.scratch);
-        to_input_.convolve(context, {*this, *this, true}, band, {},
+        to_input_.convolve(context, output_gradient(), band, {},
                            context.batch->transposed_kernel.data(),
                            {result, nullptr, nullptr, 0, 0, 0, false});
       }
@@ -344,10 +329,8 @@ class Winograd : public Linear {
   }
 
   void find_kernel_gradient(Context& context, Rows rows, const Wanted& wanted) const {
-    const Range vectors = wanted.part.of({0, divide_up(channels_, widest_vector)});
-    const Range channels{vectors.begin * widest_vector,
-                         std::min(vectors.end * widest_vector, channels_)};
-    if (vectors.size() == 0 && wanted.bias_gradient == nullptr) return;
+    const Range channels = channels_of(wanted.part);
+    if (channels.size() == 0 && wanted.bias_gradient == nullptr) return;
     for (std::size_t tap = 0; tap < kernel_taps; ++tap) {
       std::fill_n(wanted.kernel_gradient + (tap * channels_ + channels.begin) * filters_,
                   channels.size() * filters_, 0.0F);

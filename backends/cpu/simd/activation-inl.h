@@ -8,31 +8,26 @@ struct Formulas {
   static HWY_INLINE Vector where(hn::Mask<Floats> condition, Vector yes, Vector no) {
     return hn::IfThenElse(condition, yes, no);
   }
-  /// Unlike exp(-x), this cannot overflow. It is 2^n times a polynomial in what n leaves over.
-  static HWY_INLINE Vector exp_of_minus_abs(Vector x) {
-    const Vector negative = hn::Or(x, hn::SignBit(floats));
-    const Vector exponent = where(negative < constant(-88), constant(-88), negative);
+  /// exp(-x), which stops short of overflowing. It is 2^n times a polynomial in what n leaves over,
+  /// fitted for the least relative error.
+  static HWY_INLINE Vector exp_of_minus(Vector x) {
+    const Vector bounded = where(hn::Abs(x) > constant(88), hn::CopySign(constant(88), x), x);
     // Adding this rounds to a whole number, and leaves n + 127 in the lowest bits.
     const Vector rounder = constant(0x1.8p23 + 127);
-    const Vector biased = hn::MulAdd(exponent, constant(1.4426950409), rounder);
-    const Vector n = biased - rounder;
-    const Vector rest =
-        hn::MulAdd(n, constant(2.12194440e-4), hn::MulAdd(n, constant(-0.693359375), exponent));
-    Vector sum = hn::MulAdd(constant(1.0 / 720), rest, constant(1.0 / 120));
-    for (const double term : {1.0 / 24, 1.0 / 6, 0.5, 1.0, 1.0})
+    const Vector log2_of_e = constant(1.4426950409);
+    const Vector biased = hn::NegMulAdd(bounded, log2_of_e, rounder);
+    const Vector rest = hn::NegMulAdd(bounded, log2_of_e, rounder - biased);
+    Vector sum = hn::MulAdd(constant(0.00132647272), rest, constant(0.00967151281));
+    for (const double term : {0.0555073374, 0.240222421, 0.693146978, 1.0})
       sum = hn::MulAdd(sum, rest, constant(term));
     const hn::RebindToSigned<Floats> integers;
     return sum * hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, biased)));
   }
-  static HWY_INLINE Vector logistic_of_abs(Vector x) {
-    return constant(1) / (constant(1) + exp_of_minus_abs(x));
-  }
   static HWY_INLINE Vector logistic(Vector x) {
-    return where(x < hn::Zero(floats), exp_of_minus_abs(x) * logistic_of_abs(x),
-                 logistic_of_abs(x));
+    return constant(1) / (constant(1) + exp_of_minus(x));
   }
   static HWY_INLINE Vector logistic_derivative(Vector x) {
-    return exp_of_minus_abs(x) * logistic_of_abs(x) * logistic_of_abs(x);
+    return exp_of_minus(x) * logistic(x) * logistic(x);
   }
   static HWY_INLINE Vector hyperbolic_tangent(Vector x) {
     return where(hn::Eq(x, x), hn::Tanh(floats, x), x);

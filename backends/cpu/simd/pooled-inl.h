@@ -60,16 +60,17 @@ void find_nonzero_positions(const FusedForward& pass) {
   std::int32_t* const first = pass.marks.nonzero_positions.reserve(positions);
   std::int32_t* nonzero = first;
   std::int32_t* blank = first + positions - 1;
+  const hn::CappedTag<float, 4> few;  // A wide load would nearly always straddle two cache lines.
   for (size_t position = 0; position < positions; ++position) {
     const float* patch = pass.image + layout.origins[position];
-    Vector bits = hn::Zero(floats);
-    for (size_t x = 0; x < width; x += lanes) {
-      Vector column = hn::Zero(floats);
+    auto bits = hn::Zero(few);
+    for (size_t x = 0; x < width; x += hn::Lanes(few)) {
+      auto column = hn::Zero(few);
       for (size_t y = 0; y < height; ++y)
-        column = hn::Or(column, hn::LoadU(floats, patch + y * image_row + x));
-      bits = hn::Or(bits, hn::IfThenElseZero(hn::FirstN(floats, width - x), column));
+        column = hn::Or(column, hn::LoadU(few, patch + y * image_row + x));
+      bits = hn::Or(bits, hn::IfThenElseZero(hn::FirstN(few, width - x), column));
     }
-    const bool is_blank = hn::AllTrue(floats, hn::Eq(bits, hn::Zero(floats)));
+    const bool is_blank = hn::AllTrue(few, hn::Eq(bits, hn::Zero(few)));
     *nonzero = *blank = static_cast<std::int32_t>(position);
     nonzero += is_blank ? 0 : 1;
     blank -= is_blank ? 1 : 0;

@@ -81,13 +81,16 @@ HWY_INLINE Value* as_one_register(Value* address) {
   return address;
 }
 
-/// Asks for the value so many floats further on, which need not exist, to be brought into L2.
+enum class Cache { l2 = 2, l1 = 3 };
+
+/// Asks for the value so many floats further on, which need not exist.
+template <Cache Into = Cache::l2>
 HWY_INLINE void prefetch([[maybe_unused]] const float* values,
                          [[maybe_unused]] size_t further = 0) {
 #if defined(__GNUC__)
   const std::uintptr_t address = reinterpret_cast<std::uintptr_t>(values) + further * sizeof(float);
   // NOLINTNEXTLINE(performance-no-int-to-ptr): as a pointer, the sum would be undefined.
-  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
+  __builtin_prefetch(reinterpret_cast<const void*>(address), 0, static_cast<int>(Into));
 #endif
 }
 

@@ -6,17 +6,46 @@ HWY_INLINE Vector load_ahead(size_t room, const float* source) {
   return load_within(room, source);
 }
 
-/// Calls `visit(index, place, room)` for each vector; `place` is its place in the period.
-template <class Visit>
-HWY_INLINE void for_each_in_periods(Range range, size_t period, const Visit& visit) {
-  size_t index = range.begin;
-  size_t place = 0;
-  for (; index + lanes <= range.end; index += lanes) {
-    visit(index, place, lanes);
-    place = place + lanes == period ? 0 : place + lanes;
+/// The vectors at one place in some successive periods. They share their coefficients.
+struct Column {
+  /// Calls `visit(index, room)`.
+  template <class Visit>
+  HWY_INLINE void for_each(const Visit& visit) const {
+    size_t index = first;
+    for (; index + lanes <= end; index += period) visit(index, lanes);
+    if (index < end) visit(index, end - index);
   }
-  if (index < range.end) visit(index, place, range.end - index);
+  /// Also asks for the next block's value: the processor's own prefetching stops at each page.
+  HWY_INLINE Vector load(size_t room, const float* source) const {
+    prefetch<Cache::l1>(source, block);
+    return load_within(room, source);
+  }
+  HWY_INLINE Vector coefficient(const float* values) const {
+    return hn::LoadU(floats, values + place);
+  }
+
+  size_t place, first, end, period, block;
+};
+
+template <class Visit>
+HWY_INLINE void for_each_column(Range range, size_t period, const Visit& visit) {
+  const size_t block = 8 * period;
+  for (size_t first = range.begin; first < range.end; first += block) {
+    const size_t end = std::min(first + block, range.end);
+    for (size_t place = 0; place < std::min(period, end - first); place += lanes)
+      visit(Column{place, first + place, end, period, block});
+  }
 }
+
+/// BatchNorm's coefficients, for one column.
+struct Normaliser {
+  HWY_INLINE Normaliser(const AffineValues& values, const Column& column)
+      : mean(column.coefficient(values.mean)),
+        scale(column.coefficient(values.scale)),
+        shift(column.coefficient(values.shift)) {}
+
+  Vector mean, scale, shift;
+};
 
 /// Sums run over so many periods in float32, and go on in double precision.
 constexpr size_t summed_periods = 64;
@@ -28,17 +57,16 @@ HWY_INLINE void add_to(Vector value, float* sum) {
 void affine(const AffineValues& arguments, float* result) {
   with_activation(arguments.activation.kind, [&](auto kind) HWY_ATTR {
     const AffineValues values = arguments;  // A copy that stores cannot alias.
-    for_each_in_periods({0, values.count}, values.period,
-                        [=](size_t index, size_t place, size_t room) HWY_ATTR {
-                          Vector value = hn::MulAdd(hn::Sub(load_ahead(room, values.input + index),
-                                                            hn::LoadU(floats, values.mean + place)),
-                                                    hn::LoadU(floats, values.scale + place),
-                                                    hn::LoadU(floats, values.shift + place));
-                          if (values.addend != nullptr)
-                            value = hn::Add(value, load_ahead(room, values.addend + index));
-                          store_within(Formulas::value({kind, values.activation.parameter}, value),
-                                       room, result + index);
-                        });
+    for_each_column({0, values.count}, values.period, [=](const Column column) HWY_ATTR {
+      const Normaliser by(values, column);
+      column.for_each([&](size_t index, size_t room) HWY_ATTR {
+        Vector value =
+            hn::MulAdd(column.load(room, values.input + index) - by.mean, by.scale, by.shift);
+        if (values.addend != nullptr) value += column.load(room, values.addend + index);
+        store_within(Formulas::value({kind, values.activation.parameter}, value), room,
+                     result + index);
+      });
+    });
   });
 }
 
@@ -52,23 +80,26 @@ void affine_backward(const AffineValues& arguments, const float* grad, PeriodSum
     if (partial != nullptr) std::fill_n(partial, 2 * period, 0.0F);
     with_activation(arguments.activation.kind, [&](auto kind) HWY_ATTR {
       const AffineValues values = arguments;
-      for_each_in_periods(
-          {first, std::min(first + summed_periods * period, values.count)}, period,
-          [=](size_t index, size_t place, size_t room) HWY_ATTR {
-            prefetch(result + index, 512);
-            const Vector centred = hn::Sub(load_ahead(room, values.input + index),
-                                           hn::LoadU(floats, values.mean + place));
-            Vector value = hn::MulAdd(centred, hn::LoadU(floats, values.scale + place),
-                                      hn::LoadU(floats, values.shift + place));
-            if (values.addend != nullptr)
-              value = hn::Add(value, load_ahead(room, values.addend + index));
-            const Vector before = Formulas::gradient({kind, values.activation.parameter}, value,
-                                                     load_ahead(room, grad + index));
-            store_within(before, room, result + index);
-            if (partial == nullptr) return;
-            add_to(before, partial + place);
-            add_to(hn::Mul(before, centred), partial + period + place);
-          });
+      const Range range{first, std::min(first + summed_periods * period, values.count)};
+      for_each_column(range, period, [=](const Column column) HWY_ATTR {
+        const Normaliser by(values, column);
+        Vector sum = hn::Zero(floats);
+        Vector products = hn::Zero(floats);
+        column.for_each([&](size_t index, size_t room) HWY_ATTR {
+          prefetch(result + index, column.block);
+          const Vector centred = column.load(room, values.input + index) - by.mean;
+          Vector value = hn::MulAdd(centred, by.scale, by.shift);
+          if (values.addend != nullptr) value += column.load(room, values.addend + index);
+          const Vector before = Formulas::gradient({kind, values.activation.parameter}, value,
+                                                   column.load(room, grad + index));
+          store_within(before, room, result + index);
+          sum += before;
+          products = hn::MulAdd(before, centred, products);
+        });
+        if (partial == nullptr) return;
+        add_to(sum, partial + column.place);
+        add_to(products, partial + period + column.place);
+      });
     });
     if (partial == nullptr) continue;
     for (size_t place = 0; place < 2 * period; ++place) sums.totals[place] += partial[place];
@@ -122,15 +153,17 @@ void add_moments(const AffineValues& values, PeriodSums sums) {
 void centre_grad(const AffineValues& arguments, const float* grad, const float* mean_term,
                  const float* variance_term, float* result) {
   const AffineValues values = arguments;
-  for_each_in_periods(
-      {0, values.count}, values.period, [=](size_t index, size_t place, size_t room) HWY_ATTR {
-        const Vector centred =
-            hn::Sub(load_ahead(room, values.input + index), hn::LoadU(floats, values.mean + place));
-        const Vector rest = hn::NegMulAdd(
-            centred, hn::LoadU(floats, variance_term + place),
-            hn::Sub(load_ahead(room, grad + index), hn::LoadU(floats, mean_term + place)));
-        store_within(hn::Mul(rest, hn::LoadU(floats, values.scale + place)), room, result + index);
-      });
+  for_each_column({0, values.count}, values.period, [=](const Column column) HWY_ATTR {
+    const Normaliser by(values, column);
+    const Vector through_mean = column.coefficient(mean_term);
+    const Vector through_variance = column.coefficient(variance_term);
+    column.for_each([&](size_t index, size_t room) HWY_ATTR {
+      const Vector centred = column.load(room, values.input + index) - by.mean;
+      const Vector rest =
+          hn::NegMulAdd(centred, through_variance, column.load(room, grad + index) - through_mean);
+      store_within(rest * by.scale, room, result + index);
+    });
+  });
 }
 
 void scale_pixels(size_t pixels, size_t channels, const float* image, const float* factors,
