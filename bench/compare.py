@@ -182,12 +182,11 @@ class Comparison:
 
     def bfloat16(self) -> None:
         for work in self.photograph_works("train", 64):
+            set_ups = ["bfloat16"] + ["compiled bfloat16"] * self.options.compile_large
+            peers = [Entry("PyTorch", "pytorch", set_up, work) for set_up in set_ups]
             self.run(
                 f"`{work.network}`, training on {work.images} photographs in bfloat16",
-                [
-                    Entry("Convoy", "convoy", "bfloat16", work),
-                    Entry("PyTorch", "pytorch", "bfloat16", work),
-                ],
+                [Entry("Convoy", "convoy", "bfloat16", work), fastest(peers, 32)],
             )
         for work in self.photograph_works("predict", 128):
             self.run(

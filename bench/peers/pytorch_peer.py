@@ -1,4 +1,7 @@
-"""PyTorch on the CPU. The set-up is "default", "channels-last", "compiled", "frozen" or "bfloat16"."""
+"""PyTorch on the CPU.
+
+The set-up is "default", "channels-last", "compiled", "frozen", "bfloat16" or "compiled bfloat16".
+"""
 
 import io
 import os
@@ -99,12 +102,12 @@ def main() -> None:
     network = build_network(job).to(memory_format=layout)
     optimizer = torch.optim.Adam(network.parameters(), eps=1e-7, fused=True)
     network.train(job.task == "train")
-    if job.set_up in ("compiled", "frozen"):
+    if job.set_up.startswith(("compiled", "frozen")):
         network = torch.compile(network, dynamic=False)
 
     def step(batch: Any) -> None:
         optimizer.zero_grad()
-        with torch.autocast("cpu", enabled=job.set_up == "bfloat16"):
+        with torch.autocast("cpu", enabled=job.set_up.endswith("bfloat16")):
             loss = nn.functional.cross_entropy(network(images[batch]), labels[batch])
         loss.backward()
         optimizer.step()
