@@ -167,7 +167,7 @@ typedef struct convoy_fit_options {
   int no_shuffle;
   int restart_epoch;  ///< Begin an epoch anew, rather than finish one that was stopped.
   const convoy_samples* validation;
-  double validation_split;  ///< In its place: this share of the samples is held out.
+  double validation_split;  ///< With no `validation`, hold out this share of the samples.
 } convoy_fit_options;
 
 CONVOY_C_API convoy_status convoy_model_fit(convoy_model* model, const convoy_samples* samples,

@@ -25,6 +25,7 @@ _INSTEAD = {
     "applications": "convert a network of keras.applications with convoy.from_keras, or use convoy.train(folder, pretrained=True)",
     "image_dataset_from_directory": "to train on a folder of images, use convoy.train",
     "preprocessing": "to train on a folder of images, use convoy.train",
+    "schedules": "use callbacks.LearningRateScheduler",
     "to_json": "use get_config, or to_keras().to_json()",
 }
 
@@ -95,6 +96,8 @@ def missing_names(module: str) -> Callable[[str], Any]:
     """A `__getattr__` for a module of convoy.keras."""
 
     def refuse(name: str) -> Any:
+        if name == "__path__":  # So that importing a submodule reaches MissingModules.
+            return []
         raise UnsupportedName(_not_supported(f"{module}.{name}"))
 
     return refuse

@@ -308,6 +308,7 @@ def test_a_frozen_model_has_no_trainable_weights() -> None:
 MISTAKES: dict[str, Any] = {
     "convoy.train": lambda m: __import__("convoy.keras.preprocessing.image"),
     "convoy.from_keras": lambda m: __import__("convoy.keras.applications"),
+    "LearningRateScheduler": lambda m: __import__("convoy.keras.optimizers.schedules"),
     "convoy.nn is not": lambda m: convoy.nn,
     "to_json is not": lambda m: m.to_json(),
     "iterations is not": lambda m: m.optimizer.iterations,

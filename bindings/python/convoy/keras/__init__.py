@@ -19,7 +19,8 @@ from . import (
     utils,
 )
 from ._graph import KerasTensor, Layer
-from ._model import Model, Sequential
+from ._model import Model
+from ._sequential import Sequential
 from .layers import Input
 
 __all__ = [

@@ -1,4 +1,4 @@
-"""Model and Sequential."""
+"""Keras's Model: its layers, and the calls that train and use it."""
 
 from __future__ import annotations
 
@@ -15,10 +15,9 @@ from ..errors import Diverged, InvalidArgument, Unsupported
 from . import _config, _conversion, _running, _saving
 from ._compiled import Compiled
 from ._engine import Engine, Plan
-from ._graph import Builder, KerasTensor, Layer, sample_shape_of
+from ._graph import Builder, KerasTensor, Layer
 from ._summary import summary_lines
 from .callbacks import Callback, History
-from .layers import Input, InputLayer
 from .losses import Loss
 from .optimizers import Optimizer
 
@@ -87,9 +86,8 @@ class Model(Layer):
             raise Unsupported(
                 "a model takes no input_shape; give that to its first layer"
             )
-        self._path: list[
-            KerasTensor
-        ] = []  # The input, then each call up to the output.
+        # The input, then each call up to the output.
+        self._path: list[KerasTensor] = []
         self._compiled: Compiled | None = None
         self._engine: Engine | None = None
         self._lock = threading.RLock()
@@ -103,13 +101,13 @@ class Model(Layer):
 
         Unset, it follows from a loaded file or a first Rescaling layer, or is not known.
         """
-        if not isinstance(self, Sequential):
-            self._path = _calls_between(
-                _only("inputs", inputs), _only("outputs", outputs)
-            )
-            self._require_distinct_names(self.layers)
-            if not self.trainable:
-                self.trainable = False
+        self._connect(inputs, outputs)
+        if not self.trainable:
+            self.trainable = False  # Passes it on to the layers.
+
+    def _connect(self, inputs: Any, outputs: Any) -> None:
+        self._path = _calls_between(_only("inputs", inputs), _only("outputs", outputs))
+        self._require_distinct_names(self.layers)
 
     @property
     def layers(self) -> list[Layer]:
@@ -408,10 +406,8 @@ class Model(Layer):
             self._has_diverged = False
         try:
             plan = self._plan(self._compiled)
-        except (
-            InvalidArgument,
-            Unsupported,
-        ):  # The last layer no longer suits the loss.
+        except (InvalidArgument, Unsupported):
+            # The last layer no longer suits the loss.
             plan = self._plan(None)
         return self._ready_engine(plan)
 
@@ -434,64 +430,3 @@ class Model(Layer):
 
 class _NotCompiled(InvalidArgument, AttributeError):
     """As in Keras, `hasattr(model, "optimizer")` is false until it is compiled."""
-
-
-class Sequential(Model):
-    """Layers one after another, from a list or by `add`."""
-
-    def __init__(self, layers: Sequence[Any] | None = None, **others: Any) -> None:
-        self._layers: list[Layer] = []
-        super().__init__(None, None, **others)
-        for layer in layers or ():
-            self.add(layer)
-        if not self.trainable:
-            self.trainable = False
-
-    @property
-    def layers(self) -> list[Layer]:
-        return list(self._layers)
-
-    def add(self, layer: Layer | KerasTensor) -> None:
-        """Appends a layer, or a model. The first may instead be an `Input`."""
-        is_input = isinstance(layer, KerasTensor) and not layer.inputs
-        added = layer.layer if isinstance(layer, KerasTensor) and is_input else layer
-        if isinstance(added, type):
-            raise InvalidArgument(
-                f"add got a class; make a layer, as {added.__name__}(...)"
-            )
-        if not isinstance(added, Layer):
-            raise InvalidArgument(
-                f"{added!r} is no layer of convoy.keras; convert a Keras model with "
-                "convoy.from_keras"
-            )
-        if isinstance(added, InputLayer):
-            if self._path or self._layers:
-                raise InvalidArgument("an Input can only come first in a Sequential")
-            self._path = [added.output]
-            return
-        self._require_distinct_names([*self._layers, added])
-        if not self._layers:
-            is_built_model = isinstance(added, Model) and added.built
-            shape = added.input.sample_shape if is_built_model else added._given_shape
-            if shape is not None:
-                self._start_from(shape)
-        if self._path:
-            self._path.append(added(self._path[-1]))
-        self._layers.append(added)
-
-    def pop(self) -> Layer:
-        """Removes the last layer."""
-        if self._path and self._layers:
-            self._path.pop()
-        return self._layers.pop()
-
-    def build(self, input_shape: Sequence[int | None]) -> None:
-        """Gives it an input, whose shape has the batch's axis first."""
-        self._build([sample_shape_of("input_shape", input_shape[1:])])
-
-    def _start_from(self, shape: Shape) -> None:
-        if not self._path:
-            path = [Input(shape)]
-            for layer in self._layers:
-                path.append(layer(path[-1]))
-            self._path = path

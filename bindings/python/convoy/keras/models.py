@@ -9,8 +9,9 @@ from .._checks import missing_names, refuse_others
 from .._library import encode_path
 from ._config import model_from
 from ._graph import serialise
-from ._model import Model, Sequential
+from ._model import Model
 from ._saving import model_from_source
+from ._sequential import Sequential
 
 __all__ = ["Model", "Sequential", "clone_model", "load_model", "save_model"]
 
