@@ -77,6 +77,22 @@ TEST(Cpu, InferenceFoldsBatchNormAndFollowsEveryChangeOfWeights) {
   }
 }
 
+TEST(Cpu, SigmoidKeepsItsDigitsInBothTails) {
+  std::vector<float> inputs(1600), outputs(inputs.size());
+  for (std::size_t index = 0; index < inputs.size(); ++index)
+    inputs[index] = static_cast<float>(index) / 10 - 80;
+  Case source{"", {static_cast<int>(inputs.size())}, {Sigmoid{}}};
+  source.loss = MeanSquaredError{};
+  Problem problem(source);
+  problem.graph.input_scale = 1;
+  const auto program = problem.compile("cpu");
+  program->predict(*program->bind({1, {}, inputs}), outputs);
+  for (std::size_t index = 0; index < inputs.size(); ++index) {
+    EXPECT_FLOAT_EQ(outputs[index], static_cast<float>(1 / (1 + std::exp(-double{inputs[index]}))))
+        << inputs[index];
+  }
+}
+
 TEST(Cpu, SigmoidAndTanhSaturateAndKeepANan) {
   constexpr float infinity = std::numeric_limits<float>::infinity();
   const std::vector<float> inputs{-infinity, -1e30F, -20, -1e-6F, 0, 0.3F, 90, infinity, NAN};

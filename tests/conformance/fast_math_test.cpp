@@ -121,7 +121,8 @@ TEST_P(FastMath, EveryWindowsGradientsStayWithinWhatRoundingExplains) {
     const bool is_3x3 = round % 3 == 0;
     std::vector<Layer> layers{
         Conv2D{12 + up_to(40), 1, 1, Padding::valid, Activation::linear, false}, BatchNorm{}};
-    if (round % 4 == 1) layers.emplace_back(ZeroPadding2D{1});
+    if (round % 4 == 1)
+      layers.emplace_back(ZeroPadding2D{{up_to(3) - 1, up_to(3) - 1, up_to(3) - 1, up_to(3) - 1}});
     layers.emplace_back(Conv2D{12 + up_to(40),
                                {is_3x3 ? 3 : up_to(4), is_3x3 ? 3 : up_to(4)},
                                round % 8 == 7 ? 2 : 1,
@@ -130,8 +131,10 @@ TEST_P(FastMath, EveryWindowsGradientsStayWithinWhatRoundingExplains) {
     // Batch statistics here, too, since they change how the gradient is read.
     if (round % 5 < 2) layers.emplace_back(BatchNorm{});
     layers.insert(layers.end(), {Flatten{}, Dense{.units = 5}});
-    const Problem problem(
-        {"", {3 + up_to(12), 3 + up_to(12), 4}, layers, static_cast<std::size_t>(1 + up_to(12))});
+    Case source{
+        "", {3 + up_to(12), 3 + up_to(12), 4}, layers, static_cast<std::size_t>(1 + up_to(12))};
+    if (round % 7 == 2) source.frozen = {"conv2d_1"};
+    const Problem problem(source);
     SCOPED_TRACE(problem.description);
     const auto program = problem.compile("cpu", {.threads = up_to(3), .fast_math = true});
     expect_slots_near(problem.graph, answers_of(*program, problem).gradient.values,

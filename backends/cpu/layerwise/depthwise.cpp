@@ -26,6 +26,7 @@ class Depthwise : public Linear {
   }
 
   void pack_transposed(const Team& team, const float* /*kernel*/) override {
+    if (!suits_reversal()) return;
     float* flipped = team.batch().transposed_kernel.reserve(kernel_.size());
     for (std::size_t tap = taps_; tap-- > 0;)
       flipped = std::copy_n(kernel_.data() + tap * tap_stride_, tap_stride_, flipped);
@@ -43,7 +44,7 @@ class Depthwise : public Linear {
 
   void find_gradients(Context& context, Rows rows, const Wanted& wanted) const override {
     float* sums = frozen ? nullptr : context.scratch.take_filled(taps_ * tap_stride_, 0);
-    const bool gathers = has_unit_stride();
+    const bool gathers = suits_reversal();
     gathers ? gather_gradients(context, rows, wanted, sums)
             : scatter_gradients(context, rows, wanted, sums);
     for (std::size_t tap = 0; sums != nullptr && tap < taps_; ++tap) {
@@ -89,7 +90,6 @@ class Depthwise : public Linear {
     if (sum) sum->finish();
   }
 
-  const std::size_t taps_ = std::size_t{1} * window_.rows.window * window_.columns.window;
   const std::size_t tap_stride_ = round_up(filters_, kernels().panels(1).lanes);
   const Buffer<float> kernel_{taps_ * tap_stride_};
 };

@@ -42,7 +42,7 @@ class GemmConvolution : public Linear {
   std::size_t kernel_runs() const { return is_direct() ? window_.rows.window : 1; }
 
   // With fewer channels, most of each product would be padding.
-  bool has_direct_gradients() const { return is_direct() && has_unit_stride() && channels_ >= 16; }
+  bool has_direct_gradients() const { return is_direct() && suits_reversal() && channels_ >= 16; }
 
   // Packs `matrix(run)` for each of so many runs, one after another.
   template <class Matrices>
@@ -202,7 +202,6 @@ class GemmConvolution : public Linear {
 
   const GemmKernels& gemm_;
   const bool is_pointwise_ = is_one_pixel(window_.rows) && is_one_pixel(window_.columns);
-  const std::size_t taps_ = std::size_t{1} * window_.rows.window * window_.columns.window;
   const std::size_t depth_ = taps_ * channels_;
   // An odd number of cache lines spreads long patches over the cache's sets.
   const std::size_t stride_ = is_pointwise_ || depth_ < 256

@@ -46,8 +46,9 @@ class Linear : public Op {
   void for_each_input_band(Context& context, Rows rows, const Bands& input_bands,
                            const Wanted& wanted, const Visit& visit) const {
     const Range samples{rows.begin / image.height, rows.end / image.height};
+    std::size_t summed = rows.begin;
     input_bands.for_each(context, inputs[0]->image.rows_of(samples), [&](Rows band) {
-      rows.begin = start_input_band(context, band, rows.begin, wanted);
+      summed = start_input_band(context, band, summed, wanted);
       visit(band);
     });
   }
@@ -57,7 +58,12 @@ class Linear : public Op {
     const Range vectors = part.of({0, divide_up(channels_, widest_vector)});
     return {vectors.begin * widest_vector, std::min(vectors.end * widest_vector, channels_)};
   }
-  bool has_unit_stride() const { return window_.rows.stride == 1 && window_.columns.stride == 1; }
+  /// Whether to find the gradients through the `reversed_` window, which costs as much for each
+  /// input pixel as the forward pass does for each output pixel.
+  bool suits_reversal() const {
+    return window_.rows.stride == 1 && window_.columns.stride == 1 &&
+           2 * window_.input_pixels() <= 3 * window_.output_pixels();
+  }
 
   void add_bias_gradient(Rows band, const float* grad, const Wanted& wanted) const;
   bool has_relu() const { return layer_.activation.kind == ActivationFunction::relu; }
@@ -66,6 +72,7 @@ class Linear : public Op {
   const LinearLayer& layer_ = linear_.layer;
   const engine::Window& window_ = layer_.window;
   const engine::Window reversed_ = reversed(window_);
+  const std::size_t taps_ = std::size_t{1} * window_.rows.window * window_.columns.window;
   const std::size_t channels_ = window_.input_channels;
   const std::size_t filters_ = window_.output_channels;
   const Buffer<float> bias_{filters_};
@@ -73,7 +80,8 @@ class Linear : public Op {
  private:
   void compute(Context& context, Rows rows, float* result) const final;
   void compute(Context& context, Rows rows, Part filters, float* result) const;
-  /// The bias's gradient has the output's rows before `summed`. Returns where it ends now.
+  /// Lists what to prefetch, and adds the rows from `summed` on to the bias's gradient. Returns the
+  /// end of those rows.
   std::size_t start_input_band(Context& context, Rows band, std::size_t summed,
                                const Wanted& wanted) const;
   void sum_by_samples(const Team& team, std::size_t samples, const Wanted& wanted) const;

@@ -49,9 +49,11 @@ void Op::expect_after(Context& context, Rows band, Pass pass) const {
     const std::size_t first = place(band.end);
     context.upcoming.add({storage.*tensor + first, place(band.end + band.size()) - first});
   };
+  // By input rows, it is the output's gradient that is read through a window, and not the input.
   const std::size_t own_ahead = pass == Pass::backward_by_input_rows ? rows_ahead : 0;
+  const bool passes_back = pass == Pass::backward || pass == Pass::backward_by_input_rows;
   for (const Op* source : sources) {
-    if (pass >= Pass::backward && source->has_gradient) expect(*source, 0, &Storage::gradient);
+    if (passes_back && source->has_gradient) expect(*source, 0, &Storage::gradient);
     expect(*source, rows_ahead - own_ahead, &Storage::values);
   }
   if (pass != Pass::forward) expect(*this, own_ahead, &Storage::gradient);

@@ -34,6 +34,7 @@ engine::Window reversed(engine::Window window) {
 Correlation correlation_of(Context& context, const engine::Window& window, Rows band,
                            const float* values, const float* grad) {
   const engine::Window back = reversed(window);
+  // Room for either image, and for the wider of the paddings before and after it.
   const auto pitch = [](const engine::WindowAxis& axis) -> std::size_t {
     return std::max(axis.input + axis.pad_before, axis.output + axis.window - 1 - axis.pad_before);
   };

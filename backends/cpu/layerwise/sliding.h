@@ -20,6 +20,7 @@ engine::Window reversed(engine::Window window);
 
 /// Lays a band of the input's rows and the gradient's rows under it on one grid, on which each tap
 /// is a constant shift. Neighbouring rows share their padding, and so do neighbouring samples.
+/// The caller sets the channels and the result.
 Correlation correlation_of(Context& context, const engine::Window& window, Rows band,
                            const float* values, const float* grad);
 

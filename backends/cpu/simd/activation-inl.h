@@ -14,15 +14,17 @@ struct Formulas {
     const Vector bounded = where(hn::Abs(x) > constant(88), hn::CopySign(constant(88), x), x);
     // Adding this rounds to a whole number, and leaves n + 127 in the lowest bits.
     const Vector rounder = constant(0x1.8p23 + 127);
-    const Vector log2_of_e = constant(1.4426950409);
-    const Vector biased = hn::NegMulAdd(bounded, log2_of_e, rounder);
-    const Vector rest = hn::NegMulAdd(bounded, log2_of_e, rounder - biased);
-    Vector sum = hn::MulAdd(constant(0.00132647272), rest, constant(0.00967151281));
-    for (const double term : {0.0555073374, 0.240222421, 0.693146978, 1.0})
+    const Vector biased = hn::MulAdd(bounded, constant(-1.4426950409), rounder);
+    const Vector minus_n = rounder - biased;
+    const Vector rest = hn::MulAdd(minus_n, constant(-2.12194440e-4),
+                                   hn::MulSub(minus_n, constant(0.693359375), bounded));
+    Vector sum = hn::MulAdd(constant(0.0082903147), rest, constant(0.04189793));
+    for (const double term : {0.16667636, 0.4999915, 0.99999971, 1.0})
       sum = hn::MulAdd(sum, rest, constant(term));
     const hn::RebindToSigned<Floats> integers;
     return sum * hn::BitCast(floats, hn::ShiftLeft<23>(hn::BitCast(integers, biased)));
   }
+  /// From -88 down it is subnormal, which `KernelFloatMode` makes zero.
   static HWY_INLINE Vector logistic(Vector x) {
     return constant(1) / (constant(1) + exp_of_minus(x));
   }

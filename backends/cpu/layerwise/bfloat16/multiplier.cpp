@@ -36,6 +36,36 @@ CONVOY_BFLOAT16 inline void for_each_step(const Strips& strips, Ahead ahead, con
   }
 }
 
+CONVOY_BFLOAT16 void multiply_on_avx512(Strips strips, Ahead ahead, Sums& sums) {
+  constexpr std::size_t rows = 8;
+  for (std::size_t top = 0; top < strips.rows; top += rows) {
+    __m512 totals[rows][2] = {};
+    const std::size_t offset = top / side * strips.half_stride + top % side * strips.row_stride;
+    for_each_step(strips, ahead, [&](const Bfloat16* left, const float* right) CONVOY_BFLOAT16 {
+      for (std::size_t pair = 0; pair < side; ++pair) {
+        const auto first = (__m512bh)_mm512_load_ps(right + pair * side);
+        const auto second =
+            (__m512bh)_mm512_load_ps(right + pair * side + strips.right_half_stride);
+#pragma GCC unroll 8
+        for (std::size_t row = 0; row < rows; ++row) {
+          std::int32_t word = 0;
+          std::memcpy(&word, left + offset + row * strips.row_stride + 2 * pair, sizeof word);
+          const auto value = (__m512bh)_mm512_set1_epi32(word);
+          totals[row][0] = _mm512_dpbf16_ps(totals[row][0], value, first);
+          totals[row][1] = _mm512_dpbf16_ps(totals[row][1], value, second);
+        }
+      }
+    });
+    strips.ahead_lines = ahead.count = 0;
+#pragma GCC unroll 8
+    for (std::size_t row = 0; row < rows; ++row) {
+      _mm512_store_ps(&sums[top + row][0], totals[row][0]);
+      _mm512_store_ps(&sums[top + row][side], totals[row][1]);
+    }
+  }
+}
+
+#ifdef __linux__
 CONVOY_BFLOAT16 void configure_amx() {
   struct alignas(64) Configuration {
     std::uint8_t palette[16] = {1};
@@ -73,37 +103,29 @@ CONVOY_BFLOAT16 void multiply_on_amx(Strips strips, Ahead ahead, Sums& sums) {
   _tile_stored(2, &sums[side][0], sizeof sums[0]);
   _tile_stored(3, &sums[side][side], sizeof sums[0]);
 }
-
-CONVOY_BFLOAT16 void multiply_on_avx512(Strips strips, Ahead ahead, Sums& sums) {
-  constexpr std::size_t rows = 8;
-  for (std::size_t top = 0; top < strips.rows; top += rows) {
-    __m512 totals[rows][2] = {};
-    const std::size_t offset = top / side * strips.half_stride + top % side * strips.row_stride;
-    for_each_step(strips, ahead, [&](const Bfloat16* left, const float* right) CONVOY_BFLOAT16 {
-      for (std::size_t pair = 0; pair < side; ++pair) {
-        const auto first = (__m512bh)_mm512_load_ps(right + pair * side);
-        const auto second =
-            (__m512bh)_mm512_load_ps(right + pair * side + strips.right_half_stride);
-#pragma GCC unroll 8
-        for (std::size_t row = 0; row < rows; ++row) {
-          std::int32_t word = 0;
-          std::memcpy(&word, left + offset + row * strips.row_stride + 2 * pair, sizeof word);
-          const auto value = (__m512bh)_mm512_set1_epi32(word);
-          totals[row][0] = _mm512_dpbf16_ps(totals[row][0], value, first);
-          totals[row][1] = _mm512_dpbf16_ps(totals[row][1], value, second);
-        }
-      }
-    });
-    strips.ahead_lines = ahead.count = 0;
-#pragma GCC unroll 8
-    for (std::size_t row = 0; row < rows; ++row) {
-      _mm512_store_ps(&sums[top + row][0], totals[row][0]);
-      _mm512_store_ps(&sums[top + row][side], totals[row][1]);
-    }
-  }
-}
+#endif
 
 }  // namespace
+
+Multiplier::Multiplier(Upcoming& upcoming, std::size_t calls)
+    : upcoming_(upcoming), piece_(round_up(upcoming.size() / (calls + 1), side)) {
+#ifdef __linux__
+  if (has_amx()) configure_amx();
+#endif
+}
+
+Multiplier::~Multiplier() {
+#ifdef __linux__
+  if (has_amx()) release_amx();
+#endif
+}
+
+void Multiplier::operator()(const Strips& strips, Sums& sums) {
+#ifdef __linux__
+  if (has_amx()) return multiply_on_amx(strips, upcoming_.take(piece_), sums);
+#endif
+  multiply_on_avx512(strips, upcoming_.take(piece_), sums);
+}
 
 bool Multiplier::has_amx() {
 #ifdef __linux__
@@ -120,19 +142,6 @@ bool Multiplier::has_amx() {
 #else
   return false;
 #endif
-}
-
-Multiplier::Multiplier(Upcoming& upcoming, std::size_t calls)
-    : upcoming_(upcoming), piece_(round_up(upcoming.size() / (calls + 1), side)) {
-  if (amx_) configure_amx();
-}
-
-Multiplier::~Multiplier() {
-  if (amx_) release_amx();
-}
-
-void Multiplier::operator()(const Strips& strips, Sums& sums) {
-  (amx_ ? multiply_on_amx : multiply_on_avx512)(strips, upcoming_.take(piece_), sums);
 }
 
 CONVOY_BFLOAT16 void store_sums(const Gemm& gemm, const float (*sums)[strip_width], Range rows,

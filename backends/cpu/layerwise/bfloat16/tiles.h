@@ -102,7 +102,6 @@ class Multiplier {
  private:
   Upcoming& upcoming_;
   const std::size_t piece_;
-  const bool amx_ = has_amx();
 };
 
 /// Writes some `rows` of the result from column `left` on, with the GEMM's bias, addend and ReLU.

@@ -1,13 +1,7 @@
 // Kernels with a coefficient or a sum for each channel: BatchNorm's, and squeeze-and-excite's.
 
-/// Loads, and asks for what lies further on: the processor's own prefetching stops at each page.
-HWY_INLINE Vector load_ahead(size_t room, const float* source) {
-  prefetch(source, 512);
-  return load_within(room, source);
-}
-
-/// The vectors at one place in some successive periods. They share their coefficients.
-struct Column {
+/// One vector of channels in each of some successive periods, so its coefficients are loaded once.
+struct ChannelRun {
   /// Calls `visit(index, room)`.
   template <class Visit>
   HWY_INLINE void for_each(const Visit& visit) const {
@@ -15,34 +9,35 @@ struct Column {
     for (; index + lanes <= end; index += period) visit(index, lanes);
     if (index < end) visit(index, end - index);
   }
-  /// Also asks for the next block's value: the processor's own prefetching stops at each page.
+  /// Also asks for the same value in the next block of periods: the processor's own prefetching
+  /// stops at each page.
   HWY_INLINE Vector load(size_t room, const float* source) const {
-    prefetch<Cache::l1>(source, block);
+    prefetch<Cache::l1>(source, block_floats);
     return load_within(room, source);
   }
   HWY_INLINE Vector coefficient(const float* values) const {
     return hn::LoadU(floats, values + place);
   }
 
-  size_t place, first, end, period, block;
+  size_t place, first, end, period, block_floats;
 };
 
 template <class Visit>
-HWY_INLINE void for_each_column(Range range, size_t period, const Visit& visit) {
+HWY_INLINE void for_each_channel_run(Range range, size_t period, const Visit& visit) {
   const size_t block = 8 * period;
   for (size_t first = range.begin; first < range.end; first += block) {
     const size_t end = std::min(first + block, range.end);
     for (size_t place = 0; place < std::min(period, end - first); place += lanes)
-      visit(Column{place, first + place, end, period, block});
+      visit(ChannelRun{place, first + place, end, period, block});
   }
 }
 
-/// BatchNorm's coefficients, for one column.
+/// BatchNorm's coefficients, for one run.
 struct Normaliser {
-  HWY_INLINE Normaliser(const AffineValues& values, const Column& column)
-      : mean(column.coefficient(values.mean)),
-        scale(column.coefficient(values.scale)),
-        shift(column.coefficient(values.shift)) {}
+  HWY_INLINE Normaliser(const AffineValues& values, const ChannelRun& run)
+      : mean(run.coefficient(values.mean)),
+        scale(run.coefficient(values.scale)),
+        shift(run.coefficient(values.shift)) {}
 
   Vector mean, scale, shift;
 };
@@ -57,12 +52,12 @@ HWY_INLINE void add_to(Vector value, float* sum) {
 void affine(const AffineValues& arguments, float* result) {
   with_activation(arguments.activation.kind, [&](auto kind) HWY_ATTR {
     const AffineValues values = arguments;  // A copy that stores cannot alias.
-    for_each_column({0, values.count}, values.period, [=](const Column column) HWY_ATTR {
-      const Normaliser by(values, column);
-      column.for_each([&](size_t index, size_t room) HWY_ATTR {
+    for_each_channel_run({0, values.count}, values.period, [=](const ChannelRun run) HWY_ATTR {
+      const Normaliser norm(values, run);
+      run.for_each([&](size_t index, size_t room) HWY_ATTR {
         Vector value =
-            hn::MulAdd(column.load(room, values.input + index) - by.mean, by.scale, by.shift);
-        if (values.addend != nullptr) value += column.load(room, values.addend + index);
+            hn::MulAdd(run.load(room, values.input + index) - norm.mean, norm.scale, norm.shift);
+        if (values.addend != nullptr) value += run.load(room, values.addend + index);
         store_within(Formulas::value({kind, values.activation.parameter}, value), room,
                      result + index);
       });
@@ -81,24 +76,24 @@ void affine_backward(const AffineValues& arguments, const float* grad, PeriodSum
     with_activation(arguments.activation.kind, [&](auto kind) HWY_ATTR {
       const AffineValues values = arguments;
       const Range range{first, std::min(first + summed_periods * period, values.count)};
-      for_each_column(range, period, [=](const Column column) HWY_ATTR {
-        const Normaliser by(values, column);
+      for_each_channel_run(range, period, [=](const ChannelRun run) HWY_ATTR {
+        const Normaliser norm(values, run);
         Vector sum = hn::Zero(floats);
         Vector products = hn::Zero(floats);
-        column.for_each([&](size_t index, size_t room) HWY_ATTR {
-          prefetch(result + index, column.block);
-          const Vector centred = column.load(room, values.input + index) - by.mean;
-          Vector value = hn::MulAdd(centred, by.scale, by.shift);
-          if (values.addend != nullptr) value += column.load(room, values.addend + index);
+        run.for_each([&](size_t index, size_t room) HWY_ATTR {
+          prefetch(result + index, run.block_floats);
+          const Vector centred = run.load(room, values.input + index) - norm.mean;
+          Vector value = hn::MulAdd(centred, norm.scale, norm.shift);
+          if (values.addend != nullptr) value += run.load(room, values.addend + index);
           const Vector before = Formulas::gradient({kind, values.activation.parameter}, value,
-                                                   column.load(room, grad + index));
+                                                   run.load(room, grad + index));
           store_within(before, room, result + index);
           sum += before;
           products = hn::MulAdd(before, centred, products);
         });
         if (partial == nullptr) return;
-        add_to(sum, partial + column.place);
-        add_to(products, partial + period + column.place);
+        add_to(sum, partial + run.place);
+        add_to(products, partial + period + run.place);
       });
     });
     if (partial == nullptr) continue;
@@ -153,15 +148,15 @@ void add_moments(const AffineValues& values, PeriodSums sums) {
 void centre_grad(const AffineValues& arguments, const float* grad, const float* mean_term,
                  const float* variance_term, float* result) {
   const AffineValues values = arguments;
-  for_each_column({0, values.count}, values.period, [=](const Column column) HWY_ATTR {
-    const Normaliser by(values, column);
-    const Vector through_mean = column.coefficient(mean_term);
-    const Vector through_variance = column.coefficient(variance_term);
-    column.for_each([&](size_t index, size_t room) HWY_ATTR {
-      const Vector centred = column.load(room, values.input + index) - by.mean;
+  for_each_channel_run({0, values.count}, values.period, [=](const ChannelRun run) HWY_ATTR {
+    const Normaliser norm(values, run);
+    const Vector through_mean = run.coefficient(mean_term);
+    const Vector through_variance = run.coefficient(variance_term);
+    run.for_each([&](size_t index, size_t room) HWY_ATTR {
+      const Vector centred = run.load(room, values.input + index) - norm.mean;
       const Vector rest =
-          hn::NegMulAdd(centred, through_variance, column.load(room, grad + index) - through_mean);
-      store_within(rest * by.scale, room, result + index);
+          hn::NegMulAdd(centred, through_variance, run.load(room, grad + index) - through_mean);
+      store_within(rest * norm.scale, room, result + index);
     });
   });
 }
@@ -170,8 +165,9 @@ void scale_pixels(size_t pixels, size_t channels, const float* image, const floa
                   float* result) {
   for (size_t first = 0; first < pixels * channels; first += channels) {
     for_each_within(channels, [=](size_t channel, size_t room) HWY_ATTR {
+      prefetch(image + first + channel, 512);
       store_within(
-          hn::Mul(load_ahead(room, image + first + channel), load_within(room, factors + channel)),
+          hn::Mul(load_within(room, image + first + channel), load_within(room, factors + channel)),
           room, result + first + channel);
     });
   }
