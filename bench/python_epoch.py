@@ -5,6 +5,7 @@ Keras and TensorFlow. All three run on the CPU, in turns. Run nothing else meanw
 """
 
 import argparse
+import importlib
 import json
 import os
 import statistics
@@ -20,7 +21,7 @@ BATCH = 64
 
 
 def time_script(module: str) -> float:
-    """The whole call of `fit`, once a first call has done any tracing."""
+    """A call of `fit`, once a first call has done any tracing."""
     setup = SCRIPT.read_text().partition("start = time.time()")[0]
     # The data come from Convoy either way, since Keras would download its own.
     imports = f"from convoy.keras import datasets; from {module} import layers, models"
@@ -30,9 +31,15 @@ def time_script(module: str) -> float:
     model, images, labels = names["model"], names["images"], names["labels"]
     few = 2 * BATCH + len(labels) % BATCH
     model.fit(images[:few], labels[:few], batch_size=BATCH, verbose=0)
+    # Keras's clock stops at its last batch: at times its `fit` returns many seconds after that.
+    ends: list[float] = []
+    clock = importlib.import_module(module).callbacks.LambdaCallback(
+        on_train_batch_end=lambda *_, **__: ends.append(time.perf_counter())
+    )
+    callbacks = [clock] if module == "keras" else []
     start = time.perf_counter()
-    model.fit(images, labels, batch_size=BATCH, verbose=0)
-    return time.perf_counter() - start
+    model.fit(images, labels, batch_size=BATCH, verbose=0, callbacks=callbacks)
+    return (ends[-1] if ends else time.perf_counter()) - start
 
 
 def output_of(*command: str) -> str:

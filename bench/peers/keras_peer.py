@@ -1,8 +1,10 @@
 """Keras on TensorFlow, on the CPU."""
 
+import time
+
 import keras
 import tensorflow as tf
-from protocol import NETWORKS, Job, seconds_of, serve
+from protocol import NETWORKS, Job, serve
 
 
 def main() -> None:
@@ -24,15 +26,20 @@ def main() -> None:
     model.add(keras.layers.Dense(10, activation="softmax"))
     model.compile("adam", "sparse_categorical_crossentropy", metrics=["accuracy"])
 
-    def train(count: int) -> None:
-        model.fit(
-            job.images[:count], job.labels[:count], batch_size=job.batch, verbose=0
+    def train(count: int) -> float:
+        # The clock stops at the last batch: at times `fit` returns many seconds after it.
+        times = [time.perf_counter()]
+        clock = keras.callbacks.LambdaCallback(
+            on_train_batch_end=lambda *_, **__: times.append(time.perf_counter())
         )
+        images, labels = job.images[:count], job.labels[:count]
+        model.fit(images, labels, batch_size=job.batch, verbose=0, callbacks=[clock])
+        return times[-1] - times[0]
 
     train(2 * job.batch + len(job.labels) % job.batch)  # Tracing stays off the clock.
     serve(
         f"Keras {keras.__version__} on TensorFlow {tf.__version__}",
-        lambda: seconds_of(lambda: train(len(job.labels))),
+        lambda: train(len(job.labels)),
     )
 
 
