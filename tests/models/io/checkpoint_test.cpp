@@ -363,7 +363,12 @@ TEST_F(Checkpoints, AnUnwritableTargetIsReportedBeforeTraining) {
   fs::remove(path_);
   train(1);
   fs::permissions(path_, fs::perms::owner_read);
-  refused(path_, "Permission denied");
+  expect_error<FileError>([&] { FullRun(path_).train(model); }, {path_, "Permission denied"});
+  const fs::path saved = folder_ / "model";
+  model.save(saved);
+  fs::permissions(saved, fs::perms::owner_read);
+  expect_error<FileError>([&] { model.check_can_save(saved); }, {saved, "Permission denied"});
+  expect_error<FileError>([&] { model.save(saved); }, {saved, "Permission denied"});
 }
 
 }  // namespace
