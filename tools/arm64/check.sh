@@ -113,8 +113,9 @@ check_arm64() {
   passes_on_arm64 tests/engine_test '*'
   passes_on_arm64 tests/files_test '-KilledRun.*' # It trains for minutes here.
   passes_on_arm64 tests/data_test '*'
-  # That one would measure qemu, which keeps memory for every thread that has ended.
-  passes_on_arm64 tests/models_test '-*MemoryAndThreadsStayFlat*'
+  # These would test qemu. It keeps memory for every thread that has ended, ignores a limit on the
+  # address space, aborts on a thread that starts after a fork, and takes a minute for a large sample.
+  passes_on_arm64 tests/models_test '-*MemoryAndThreadsStayFlat*:Memory.*:*AfterAFork*:SlowModel.*'
   # The rest start many processes each, and know nothing of the processor.
   passes_on_arm64 tests/loader_test 'Headers.*:*Jetson*:*BareName*:*Processor*:*RuntimeIsTooOld*'
   pack_arm64
