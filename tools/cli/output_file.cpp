@@ -131,8 +131,6 @@ void check_outputs(const Flags& flags, const std::optional<std::string>& network
                                {flags.pretrained ? "--pretrained" : "--model", network_file}};
   if (flags.checkpoint_every > 0 && !flags.checkpoint && !flags.save)
     throw InvalidArgument("--checkpoint-every requires --checkpoint FILE or --save FILE");
-  if (flags.save && !flags.checkpoint)
-    taken.push_back({"the checkpoint", *flags.save + ".checkpoint"});
   if (!flags.model.empty()) taken.push_back({"MODEL", flags.model});
   for (const std::string& library : flags.backend_libraries) {
     taken.push_back({"--backend-library", library});
@@ -143,6 +141,8 @@ void check_outputs(const Flags& flags, const std::optional<std::string>& network
     check_writable(output);
     check_kind(output);
     taken.push_back(output);
+    if (output.kind == FileKind::model && !flags.checkpoint)
+      taken.push_back({"the checkpoint", *output.path + ".checkpoint"});
   }
 }
 
