@@ -254,7 +254,11 @@ void apply_final_activation(const Network& network, std::span<float> outputs) {
 }
 
 std::string summarize(const Network& network) {
-  std::size_t name_width = 7;
+  std::size_t trainable = 0;
+  for (const ParameterSlot& slot : parameter_slots(network.graph)) {
+    if (slot.role == SlotRole::trained) trainable += slot.size();
+  }
+  std::size_t name_width = 9;
   std::size_t kind_width = 10;
   for (const LayerRecord& layer : network.layers) {
     name_width = std::max(name_width, layer.name.size());
@@ -273,12 +277,10 @@ std::string summarize(const Network& network) {
     add_row(layer.name, layer.kind, to_string(layer.shape), with_commas(layer.parameter_count),
             layer.inputs.empty() ? "" : "  from " + listed(layer.inputs));
   }
-  std::size_t trained = 0;
-  for (const ParameterSlot& slot : parameter_slots(network.graph)) {
-    if (slot.role == SlotRole::trained) trained += slot.size();
-  }
   add_row("Total", "", "", with_commas(network.graph.parameter_count));
-  if (trained != network.graph.parameter_count) add_row("Trained", "", "", with_commas(trained));
+  if (trainable != network.graph.parameter_count) {
+    add_row("Trainable", "", "", with_commas(trainable));
+  }
   return table;
 }
 

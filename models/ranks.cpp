@@ -47,8 +47,8 @@ Json call_json(const ModelState& model, const std::string& name, const CallData&
   const TrainingState state = model.program->read_state();
   Checksum optimizer;
   for (const std::vector<float>& buffer : state.optimizer) optimizer.add(bytes_of<float>(buffer));
-  Json call =
-      Json::parse(run_settings(graph, data.view(), data.validation(), options, options.schedule));
+  Json call = Json::parse(run_settings(graph, data.view(), data.stream(), data.validation(),
+                                       options, options.schedule));
   call.update({{"call", name},
                {"layers_checksum", Checksum().add(model.description.architecture.to_json()).text()},
                {"weights_checksum", Checksum().add(bytes_of<float>(state.parameters)).text()},

@@ -101,7 +101,7 @@ class CheckpointedFit {
   }
 
   std::string settings(const engine::RunPosition& position) const {
-    return run_settings(graph_, data_.view(), data_.validation(), options_,
+    return run_settings(graph_, data_.view(), data_.stream(), data_.validation(), options_,
                         position.schedule.schedule);
   }
 

@@ -6,6 +6,7 @@
 #include "engine/checked_data.h"
 #include "engine/optimizers.h"
 #include "engine/support/json.h"
+#include "engine/support/unicode.h"
 #include "models/io/checksum.h"
 
 namespace convoy::models {
@@ -236,7 +237,7 @@ Operation read_operation(const JsonView& stored) {
 
 }  // namespace
 
-std::string run_settings(const Graph& graph, const DataView& training,
+std::string run_settings(const Graph& graph, const DataView& training, const SampleStream* stream,
                          const std::optional<DataView>& validation, const FitOptions& options,
                          const Schedule& schedule) {
   Json settings{{"training_data", data_json(training)},
@@ -245,6 +246,11 @@ std::string run_settings(const Graph& graph, const DataView& training,
                 {"seed", graph.seed},
                 {"optimizer", operation_json(graph.optimizer)},
                 {"schedule", std::visit(ScheduleJson(), schedule)}};
+  if (stream != nullptr) {
+    // As text, so that a refusal to resume shows what changed.
+    settings["training_data"].erase("inputs_checksum");
+    settings["training_data"]["fingerprint"] = printable(stream->fingerprint);
+  }
   if (validation) settings["validation_data"] = data_json(*validation);
   if (options.validation_split != 0) settings["validation_split"] = options.validation_split;
   if (const auto& early = options.early_stopping) {

@@ -26,8 +26,8 @@ struct StoredRun {
 };
 
 /// A fingerprint of the data, and of the settings that a model file does not hold. The schedule
-/// must have its defaults filled in.
-std::string run_settings(const Graph& graph, const DataView& training,
+/// must have its defaults filled in. `stream` is null unless `training` stands for one.
+std::string run_settings(const Graph& graph, const DataView& training, const SampleStream* stream,
                          const std::optional<DataView>& validation, const FitOptions& options,
                          const Schedule& schedule);
 

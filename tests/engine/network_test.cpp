@@ -36,6 +36,12 @@ TEST(Network, TheReferenceNetworkHasKerasNamesAndSizes) {
   EXPECT_THAT(summarize(network), testing::ContainsRegex("Total +93,322\n"));
 }
 
+TEST(Network, BatchNormsStatisticsAreNotTrainable) {
+  const Architecture architecture({4}, {BatchNorm{}, Dense{.units = 2}});
+  EXPECT_THAT(summarize(lay_out_network(architecture, {})),
+              testing::ContainsRegex("Total +26\nTrainable +18\n"));
+}
+
 TEST(Network, DefaultNamesStepAroundChosenOnes) {
   const Network network =
       build({3}, {Dense{.units = 2}, Dense{.units = 2}, Dense{.units = 2, .name = "dense"}})

@@ -108,7 +108,9 @@ std::string fingerprint_of(const TransferState& state, const TuningData& split,
   }
   checksum.add(models::bytes_of<std::uint64_t>(state.training_digests));
   checksum.add(fmt::format("{}", fmt::join(split.rows, " ")));
-  return fmt::format("{} {} {}", checksum.text(), options.flip_horizontal, options.flip_vertical);
+  return fmt::format("checksum {}{}{}", checksum.text(),
+                     options.flip_horizontal ? " with horizontal flips" : "",
+                     options.flip_vertical ? " with vertical flips" : "");
 }
 
 Model make_trainee(const TransferState& state, const TuningData& split,

@@ -266,6 +266,10 @@ TEST_F(Transfer, AStoppedRunResumesExactlyWithOrWithoutImagesInMemory) {
   EXPECT_EQ(resumed.fine_tune(tuning_).history.earlier_epochs.size(), 1);
   EXPECT_EQ(resumed.model().weights(), whole.model().weights());
 
+  FineTuneOptions flipping = tuning_;
+  flipping.flip_vertical = true;
+  expect_error<InvalidArgument>([&] { resumed.fine_tune(flipping); },
+                                {"another run", "with vertical flips"});
   write_file(data_ / "train/dull/0.png", png(tinted(0, 500)));
   expect_error<InvalidArgument>(
       [&] { TransferLearning(network_, data_, options_).fine_tune(tuning_); }, {"another run"});

@@ -31,7 +31,7 @@ void use_file(const std::string& bytes) {
   read_training(file, model);
   const StoredRun run = read_run(file, model);
   run_differences(model, run.log, {Architecture({4}, {Dense{.units = 2}})}, graph,
-                  run_settings(graph, {}, {}, {}, {}));
+                  run_settings(graph, {}, nullptr, {}, {}, {}));
 }
 
 // With the header's length put right, so that a change may make the header longer or shorter.

@@ -45,7 +45,7 @@ TEST_F(OnPretrained, OneFlagGivesAnOrdinaryModelAndNamesAWrongLabel) {
   EXPECT_EQ(record()["likely_wrong_labels"][0]["file"], misplaced);
   EXPECT_THAT(read_file(page_),
               AllOf(HasSubstr("Likely wrong labels"), HasSubstr("blue/&#60;b&#62;.png"),
-                    Not(HasSubstr("<b>.png"))));
+                    Not(HasSubstr("<b>.png")), HasSubstr("the pretrained layers are unchanged")));
   EXPECT_THAT(output_of({"predict", model_, misplaced}), HasSubstr(": red ("));
   EXPECT_NEAR(json::parse(output_of({"evaluate", model_, "--data", photos_, "--json"}))["loss"],
               record()["test_loss"], 1e-3);

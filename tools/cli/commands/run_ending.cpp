@@ -38,6 +38,8 @@ void report_on_test_set(const Run& run) {
     report.settings.emplace_back("Model", run.tuning->kept
                                               ? "Fine-tuned, as that beat the head alone"
                                               : "The head alone, which fine-tuning did not beat");
+  } else if (run.transfer != nullptr) {
+    report.settings.emplace_back("Model", "The head alone; the pretrained layers are unchanged");
   }
   write_report(flags, report_page(report));
   say(stdout, "Wrote the report to {}.\n", printable(flags.report.value_or("")));
