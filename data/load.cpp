@@ -12,6 +12,8 @@ namespace convoy {
 
 LoadOptions data::checked_request(const std::vector<std::filesystem::path>& paths,
                                   LoadOptions options) {
+  // A model's input of two axes is grey, though a `sample_shape` of two leaves the channels open.
+  const bool is_grey = options.preprocessing && options.preprocessing->shape.size() == 2;
   if (options.preprocessing) {
     options.preprocessing = data::requested_preprocessing(options);
     options.sample_shape = options.preprocessing->shape;
@@ -31,7 +33,11 @@ LoadOptions data::checked_request(const std::vector<std::filesystem::path>& path
   const float range = options.pixel_range.value_or(0);
   require(range == 0 || (range > 0 && std::isnormal(range)), "pixel_range", range,
           "use the number that stands for white, or 0 if the values are not pixels");
-  if (options.preprocessing) engine::check_preprocessing(*options.preprocessing);
+  if (options.preprocessing) {
+    engine::check_preprocessing(*options.preprocessing);
+    if (is_grey && shape.size() == 2) options.sample_shape.push_back(1);
+    options.preprocessing->shape = shape;
+  }
   if (std::find(paths.begin(), paths.end(), "") != paths.end()) {
     throw FileError("the data's path is empty; name a folder or a file");
   }

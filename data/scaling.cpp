@@ -148,7 +148,7 @@ void decide_range(const RawSamples& train, std::optional<float> stated, Preproce
   model.pixel_range = white;
   const bool bytes = white > 0 && (train.pixels || std::holds_alternative<Bytes>(train.values));
   model.pixel_bits = deep || white > 255 ? 16 : bytes ? 8 : 0;
-  if (white > 0 && (white != 255 || deep)) {
+  if (!stated && white > 0 && (white != 255 || deep)) {
     notes.push_back(fmt::format("The values reach {:g}, so {:g} stands for white (--pixel-range)",
                                 range.most, white));
   }

@@ -135,8 +135,8 @@ void check_augmentation(const Graph& graph, const DataView& data, const std::str
   if (moving == graph.nodes.end() || targets_are_classes(graph, data)) return;
   throw InvalidArgument(fmt::format(
       "{}: {} '{}' moves each image but not its targets, which would make a mask or a position "
-      "wrong; remove the layer or, if a moved image has the same targets, set "
-      "ModelOptions::augmentation_keeps_targets",
+      "wrong; remove the layer or, if a moved image has the same targets, set the "
+      "model's option augmentation_keeps_targets",
       call, moving->operation.kind, moving->name));
 }
 

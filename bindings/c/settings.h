@@ -32,6 +32,7 @@ class Settings {
   static void read(const JsonView& given, bool& value) { value = given.flag(); }
   static void read(const JsonView& given, double& value) { value = given.real(); }
   static void read(const JsonView& given, std::string& value) { value = given.text(); }
+  static void read(const JsonView& given, Json& value) { value = given.json(); }
   static void read(const JsonView& given, Preprocessing& value);
   static void read(const JsonView& given, std::map<std::string, std::string>& value);
 

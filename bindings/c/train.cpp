@@ -13,8 +13,9 @@ namespace {
 
 template <class Choice>
 void take_choice(Settings& given, const char* key, std::optional<Choice>& choice) {
-  std::string word;
-  if (!given.take(key, word)) return;
+  Json value;
+  if (!given.take(key, value)) return;
+  const std::string word = value.is_string() ? value.get<std::string>() : value.dump();
   const auto& names = classifier::choice_names<Choice>;
   const auto found = std::ranges::find(names, word);
   if (found == names.end()) {

@@ -23,9 +23,10 @@ def as_array(values: Any, name: str) -> Array:
         raise InvalidArgument(f"{name} is missing; give an array")
     if isinstance(values, (str, os.PathLike)):
         raise Unsupported(f"{name} is a path, and this call takes arrays; {_FOR_FILES}")
-    if hasattr(values, "getpixel"):
+    items = values if isinstance(values, (list, tuple)) else [values]
+    if any(hasattr(item, "getpixel") for item in items):
         raise Unsupported(
-            f"{name} is a PIL image, and Convoy takes arrays; give np.asarray(image.convert('RGB'))"
+            f"{name} holds a PIL image, and Convoy takes arrays; give np.asarray(image.convert('RGB'))"
         )
     if not isinstance(values, (list, tuple, range)) and not hasattr(
         values, "__array__"

@@ -7,6 +7,8 @@ import numbers
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import numpy as np
+
 from .errors import InvalidArgument, Unsupported
 
 # The arguments that Keras has and Convoy lacks, each with the values that change nothing.
@@ -23,16 +25,31 @@ class UnsupportedModule(Unsupported, ModuleNotFoundError):
 
 _INSTEAD = {
     "applications": "convert a network of keras.applications with convoy.from_keras, or use convoy.train(folder, pretrained=True)",
+    "evaluate": "open the model's file with convoy.keras.models.load_model",
+    "fit": "open the model's file with convoy.keras.models.load_model",
+    "from_config": "use models.clone_model, or save and load_model",
     "image_dataset_from_directory": "to train on a folder of images, use convoy.train",
     "preprocessing": "to train on a folder of images, use convoy.train",
+    "random": "for a seed, use keras.utils.set_random_seed",
     "schedules": "use callbacks.LearningRateScheduler",
     "to_json": "use get_config, or to_keras().to_json()",
 }
 
 
-def _not_supported(name: str) -> str:
+def not_supported(name: str) -> str:
     ways = (_INSTEAD[part] for part in name.split(".") if part in _INSTEAD)
     return f"{name} is not supported; {next(ways, 'docs/python.md lists what is')}"
+
+
+class Name(str):
+    """Stands for a function of Keras's, as an argument. It cannot be called."""
+
+    __slots__ = ()
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        raise Unsupported(
+            f"{self} cannot be called; give it to a layer or to compile, or use NumPy"
+        )
 
 
 class MissingModules:
@@ -41,14 +58,14 @@ class MissingModules:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> None:
         if name.startswith("convoy."):
-            raise UnsupportedModule(_not_supported(name))
+            raise UnsupportedModule(not_supported(name))
 
 
 def missing_attribute(owner: object, name: str) -> Any:
     """A `__getattr__` for a class of convoy.keras."""
     if hasattr(type(owner), name):  # A property raised, and its own error says more.
         return object.__getattribute__(owner, name)
-    raise UnsupportedName(_not_supported(f"{type(owner).__name__}.{name}"))
+    raise UnsupportedName(not_supported(f"{type(owner).__name__}.{name}"))
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
@@ -61,6 +78,8 @@ def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
 
 
 def real(name: str, value: Any) -> float:
+    if getattr(value, "shape", None) == ():  # An array or a tensor with no axes.
+        value = np.asarray(value).item()
     if not isinstance(value, numbers.Real) or not math.isfinite(value):
         raise InvalidArgument(f"{name} is {value!r}; give a finite number")
     return float(value)
@@ -98,6 +117,6 @@ def missing_names(module: str) -> Callable[[str], Any]:
     def refuse(name: str) -> Any:
         if name == "__path__":  # So that importing a submodule reaches MissingModules.
             return []
-        raise UnsupportedName(_not_supported(f"{module}.{name}"))
+        raise UnsupportedName(not_supported(f"{module}.{name}"))
 
     return refuse

@@ -9,14 +9,14 @@ import re
 import warnings
 from collections.abc import Iterator, Sequence
 from ctypes import c_size_t
-from typing import Any, NamedTuple, Union
+from typing import TYPE_CHECKING, Any, NamedTuple, Union
 
 import numpy as np
 
 from . import _library as c
 from ._arrays import Array, Shape, as_array, as_inputs, is_batch_of, packed
 from ._calls import Handle, SlowCall, call
-from ._checks import whole
+from ._checks import missing_attribute, whole
 from ._devices import announce, device_options
 from ._native import (
     Json,
@@ -37,7 +37,8 @@ _NO_PIXEL_RANGE = (
     "saving it, set model.pixel_range: 1 if the script divides pixels by 255, or 255 if it "
     "leaves them. Or give a float array, scaled as the script scaled its training data"
 )
-# The settings of `train` that depend on `pretrained` and `fine_tune`.
+# The settings of `train` that only some kinds of training take. The library says of any setting
+# that it refuses that it "is unknown or has no use"; for all others, only the first is true.
 _DEPENDENT = (
     "batch_size",
     "early_stopping",
@@ -76,6 +77,13 @@ class Model:
         """From `train`: the loss and accuracy on the test set."""
         self.likely_wrong_labels: list[dict[str, str]] = []
         """From `train` with `pretrained`: the training images to check."""
+
+    if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+        __getattr__ = missing_attribute
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        public = {key: value for key, value in vars(self).items() if key[0] != "_"}
+        return _open, (self._native.to_bytes(),), public
 
     @property
     def input_shape(self) -> Shape:
@@ -172,8 +180,7 @@ class Model:
         are_bytes = len(arrays) == len(items) and all(
             a.dtype == np.uint8 for a in arrays
         )
-        is_image = len(self.input_shape) == 2 or self.input_shape[2:] in ((1,), (3,))
-        if are_bytes and is_image and lacks_pixel_range(self._native):
+        if are_bytes and self._is_image() and lacks_pixel_range(self._native):
             raise InvalidArgument(f"inputs is uint8, but {_NO_PIXEL_RANGE}")
         if are_bytes and self._takes_pictures():
             outputs = np.concatenate(
@@ -193,18 +200,20 @@ class Model:
             outputs = self._native.predict(samples)
         return [str(number) for number in range(len(outputs))], outputs
 
+    def _is_image(self) -> bool:
+        return len(self.input_shape) == 2 or self.input_shape[2:] in ((1,), (3,))
+
     def _takes_pictures(self) -> bool:
         facts = self._native.facts
         how = facts["preprocessing"]
         # Bytes from 0 to 16, say, are samples like the training data, and not dark pictures.
         dim_bytes = how.get("pixel_bits") == 8 and how.get("pixel_range", 255) != 255
-        is_image = len(self.input_shape) == 3 and self.input_shape[2] in (1, 3)
-        return is_image and how.get("pixel_range") != 0 and not dim_bytes
+        return self._is_image() and how.get("pixel_range") != 0 and not dim_bytes
 
     def _predict_pictures(self, array: Array, invert: bool) -> Array:
         facts = self._native.facts
         if is_batch_of(array, self.input_shape):
-            array = array.reshape(-1, *self.input_shape)
+            array = array.reshape(-1, *(*self.input_shape, 1)[:3])
             as_they_are = abs(255 * facts["input_scale"] - 1) < 1e-6 and not invert
             if as_they_are and not facts["preprocessing"].get("short_side"):
                 return self._native.predict(packed(array, "uint8"))
@@ -262,7 +271,12 @@ class Model:
 
 def load(path: Path) -> Model:
     """Opens any Convoy model file, to predict or to export."""
-    native = NativeModel.open(path, **device_options())
+    c.encode_path(path)  # Bytes would be taken for a file's content.
+    return _open(path)
+
+
+def _open(source: Path | bytes) -> Model:
+    native = NativeModel.open(source, **device_options())
     announce(native)
     return Model(native)
 

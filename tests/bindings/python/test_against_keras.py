@@ -246,6 +246,21 @@ def test_what_cannot_be_converted_is_named() -> None:
             convoy.from_keras(keras.Sequential([keras.Input((4, 4, 1)), layer]))
 
 
+def test_a_layer_that_a_sequential_uses_twice_is_not_lost() -> None:
+    twice, dense = keras.layers.ReLU(name="twice"), keras.layers.Dense
+    theirs = keras.Sequential([keras.Input((2,)), twice, dense(2), twice])
+    with pytest.raises(convoy.Unsupported, match="'twice' is used twice"):
+        convoy.from_keras(theirs)
+
+
+def test_a_model_without_weights_may_be_called_twice() -> None:
+    twice = keras.Sequential([keras.Input((2,)), keras.layers.Rescaling(2, -1)])
+    first = keras.Input((2,))
+    theirs = keras.Model(first, twice(keras.layers.Dense(2)(twice(first))))
+    x = np.array([[3, 5], [1, -2]], "float32")
+    assert np.allclose(convoy.from_keras(theirs)(x), theirs(x), atol=1e-5)
+
+
 def test_a_frozen_model_stays_frozen_around_a_trainable_layer() -> None:
     theirs = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
     theirs.trainable = False

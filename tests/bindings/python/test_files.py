@@ -70,6 +70,54 @@ def test_weights_go_to_a_model_of_the_same_layers() -> None:
         small_cnn().load_weights("model.weights.h5")
 
 
+@pytest.mark.parametrize("nested", [False, True])
+def test_a_layer_or_a_model_without_weights_may_be_used_twice(nested: bool) -> None:
+    twice: Any = layers.Rescaling(2, -1)
+    if nested:
+        twice, first = keras.Sequential([twice]), keras.Input((2,))
+        model = keras.Model(first, twice(layers.Dense(2)(twice(first))))
+    else:
+        model = keras.Sequential([keras.Input((2,)), twice, layers.Dense(2), twice])
+    model.save("model")
+    x = np.array([[3, 5]])
+    assert np.array_equal(models.load_model("model")(x), model(x))
+
+
+def test_names_that_could_not_be_loaded_are_not_trained() -> None:
+    model = small_cnn()
+    model.layers[0].name = model.layers[1].name
+    with pytest.raises(convoy.InvalidArgument, match="two layers are named"):
+        model.fit(X, Y)
+
+
+def test_a_trained_layer_and_a_loaded_model_can_be_pickled() -> None:
+    model = small_cnn()
+    model.fit(X, Y, verbose=0)
+    layer = pickle.loads(pickle.dumps(model.layers[0]))
+    assert same_weights(layer.get_weights(), model.layers[0].get_weights())
+    model.save("model")
+    loaded = convoy.load("model")
+    loaded.test = {"accuracy": 1}
+    copy = pickle.loads(pickle.dumps(loaded))
+    assert np.array_equal(copy.predict(X), loaded.predict(X))
+    assert copy.test == loaded.test
+    with pytest.raises(convoy.Unsupported, match="load_model"):
+        copy.evaluate(X, Y)
+
+
+def test_flips_train_on_numbers_once_the_script_says_that_they_keep() -> None:
+    body = [layers.RandomFlip(), layers.Flatten(), layers.Dense(1)]
+    model = keras.Sequential([keras.Input((8, 8, 1)), *body])
+    model.compile(loss="mse")
+    with pytest.raises(convoy.InvalidArgument, match="augmentation_keeps_targets"):
+        model.fit(X, Y / 4, verbose=0)
+    model.augmentation_keeps_targets = True
+    model.fit(X, Y / 4, verbose=0)
+    model.save("model")
+    resumed = models.load_model("model").fit(X, Y / 4, verbose=0)
+    assert resumed.history == model.fit(X, Y / 4, verbose=0).history
+
+
 def test_other_files_are_refused_and_kept() -> None:
     archive = b"PK\x03\x04" + bytes(100)
     Path("theirs.keras").write_bytes(archive)
@@ -130,6 +178,31 @@ def test_weights_bring_their_pixel_range() -> None:
     rescaling.load_weights("weights")
     rescaling.save("model")
     assert np.allclose(convoy.load("model").predict(bars()[0]), model(X), atol=1e-5)
+
+
+def test_later_weights_replace_the_pixel_range_of_earlier_ones() -> None:
+    model, other = small_cnn(), small_cnn()
+    for white in (1, 255, None):
+        model.pixel_range = white
+        model.save_weights("weights")
+        other.load_weights("weights")
+        assert other.pixel_range == white
+
+
+@pytest.mark.parametrize("white", [1, 255])
+def test_a_model_with_no_axis_of_channels_takes_pictures(white: int) -> None:
+    model = keras.Sequential([layers.Flatten(input_shape=(8, 8)), layers.Dense(3)])
+    model.pixel_range = white
+    model.save("model")
+    loaded, pixels = convoy.load("model"), bars()[0]
+    assert np.allclose(
+        loaded.predict(pixels[..., 0]), model(X * white), atol=1e-5 * white
+    )
+    large = bars(1, 20)[0][0].repeat(3, axis=2)
+    write_png(Path("large.png"), large)
+    assert np.allclose(
+        loaded.predict(large), loaded.predict("large.png"), atol=1e-5 * white
+    )
 
 
 def test_a_loaded_model_is_saved_with_all_that_its_file_held() -> None:
@@ -198,6 +271,8 @@ def test_a_folder_trains_predicts_and_opens_as_layers() -> None:
             convoy.train("bars", **settings)
     with pytest.raises(convoy.InvalidArgument, match="'epoch' is unknown; "):
         convoy.train("bars", epoch=3)
+    with pytest.raises(convoy.InvalidArgument, match="flip is 'true'; use one of"):
+        convoy.train("bars", flip=True)
 
 
 @pytest.mark.parametrize("version", [1, 2])

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 from collections.abc import Callable
 from typing import Any
 
@@ -144,6 +145,22 @@ def test_from_logits_after_a_softmax_warns_as_in_keras() -> None:
     assert model.evaluate(*scaled_bars(), verbose=0) == expected
 
 
+def test_layers_draw_their_seeds_from_python() -> None:
+    def first_weights(seed: int) -> Any:
+        random.seed(seed)
+        return small_cnn().get_weights()
+
+    assert same_weights(first_weights(5), first_weights(5))
+    assert not same_weights(first_weights(5), first_weights(6))
+
+
+def test_a_result_reduces_to_a_number_and_an_input_may_be_in_a_list() -> None:
+    model = alone(layers.ReLU(), (2,))
+    result = model([np.array([[1.26, -1]])])
+    assert (2 * result).numpy().shape == (1, 2)
+    assert round(np.max(result), 1) == pytest.approx(1.3)
+
+
 def used_twice() -> None:
     dense, first = layers.Dense(2), keras.Input((2,))
     keras.Model(first, dense(dense(first))).predict(np.ones((1, 2)))
@@ -198,10 +215,22 @@ UNSUPPORTED: dict[str, Callable[[], Any]] = {
     "sample_weight": lambda: small_cnn().fit(*scaled_bars(), sample_weight=np.ones(48)),
     "steps_per_epoch": lambda: small_cnn().fit(*scaled_bars(), steps_per_epoch=1),
     "generator": lambda: small_cnn().fit(batch for batch in [scaled_bars()]),
+    "softmax cannot be called": lambda: keras.activations.softmax(np.ones(2)),
+    "MeanSquaredError cannot be": lambda: losses.MeanSquaredError()(1, 1),
+    "update_state": lambda: keras.metrics.BinaryAccuracy().update_state,  # type: ignore[attr-defined]
+    "clone_model": lambda: keras.Sequential.from_config({}),
+    "dividing by": lambda: 1 / keras.Input((1,)),
+    "cannot be combined": lambda: keras.Input((1,)) - {},
+    "save_format": lambda: small_cnn().save("model", save_format="h5"),
+    "path='mine.npz'": lambda: keras.datasets.mnist.load_data("mine.npz"),
     "save_freq": lambda: keras.callbacks.ModelCheckpoint("model", save_freq=5),
 }
 INVALID: dict[str, Callable[[], Any]] = {
     "Conv2D 'conv2d'.* does not fit": lambda: alone(layers.Conv2D(1, 7)),
+    "does not fit.*from 'pool'": lambda: alone(layers.MaxPool2D(name="pool")).add(
+        layers.Conv2D(1, 3)
+    ),
+    "clipvalue and clipnorm": lambda: optimizers.Adam(clipnorm=1, clipvalue=1),
     "put Flatten before": lambda: alone(layers.Dense(1)),
     "units is 2.5": lambda: layers.Dense(2.5),  # type: ignore[arg-type]
     "rate is 1": lambda: alone(layers.Dropout(1)),

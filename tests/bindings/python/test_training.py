@@ -317,6 +317,14 @@ MISTAKES: dict[str, Any] = {
     "np.unique": lambda m: m.fit(X, Y.astype(str)),
     "convoy.load": lambda m: m.predict("a.jpg"),
     "np.asarray": lambda m: m.predict(type("Image", (), {"getpixel": None})()),
+    "holds a PIL": lambda m: m.predict([type("Image", (), {"getpixel": None})()]),
+    "set_random_seed": lambda m: convoy.random,
+    "cannot be written": lambda m: m.fit(
+        X, Y, callbacks=[callbacks.CSVLogger("no/log")]
+    ),
+    "may name accuracy, loss, epoch": lambda m: m.fit(
+        X, Y, callbacks=[callbacks.ModelCheckpoint("{}")]
+    ),
     "make one": lambda m: m.fit(X, Y, callbacks=[convoy.keras.callbacks.EarlyStopping]),
     "both validation_data": lambda m: m.fit(
         X, Y, validation_data=(X, Y), validation_split=0.2

@@ -78,12 +78,16 @@ def model_from(entry: Json, shape: Shape | None = None) -> Model:
         raise Unsupported(f"'{config['name']}' has several inputs; Convoy takes one")
     first = _input_from(inputs[0] if inputs else {}, shape)
     if "output_layers" in config:
-        last = _Graph(entries, first).result(config["output_layers"], config["name"])
+        last = _Graph(entries, first, config["output_layers"]).result(config["name"])
         model: Model = Layer.classes["Model"](first, last, name=config["name"])
     else:
         model = Layer.classes["Sequential"]([first], name=config["name"])
+        made: dict[str, Layer] = {}  # A layer that is used twice is listed twice.
         for each in entries:
-            model.add(_layer_from(each, model.output.sample_shape))
+            name = each["config"]["name"]
+            if name not in made:
+                made[name] = _layer_from(each, model.output.sample_shape)
+            model.add(made[name])
     model._trainable = config.get("trainable", True)
     return model
 
@@ -151,29 +155,30 @@ def _edges(value: Any) -> Iterator[list[Any]]:
 class _Graph:
     """Makes each call of a functional model once its inputs are there."""
 
-    def __init__(self, entries: list[Json], first: KerasTensor) -> None:
+    def __init__(self, entries: list[Json], first: KerasTensor, ends: Any) -> None:
         self._entries = {
             _state.take_name(each["config"]["name"]): each for each in entries
         }
         self._outputs = {name: list[KerasTensor]() for name in self._entries}
         self._outputs[first.layer.name] = [first]
         self._layers: dict[str, Layer] = {}
+        self._ends = list(_edges(ends))
+        # Keras may count a nested model's own construction as a call, so numbers need not start at 0.
+        self._call_numbers: dict[str, set[int]] = {}
+        for edge in [*self._ends, *_edges([each["inbound_nodes"] for each in entries])]:
+            self._call_numbers.setdefault(edge[0], set()).add(edge[1])
         while sum(self._call_if_ready(name) for name in self._entries):
             pass
 
-    def result(self, ends: Any, model_name: str) -> KerasTensor:
-        found = [self._find(edge) for edge in _edges(ends)]
+    def result(self, model_name: str) -> KerasTensor:
+        found = [self._find(edge) for edge in self._ends]
         if len(found) != 1 or found[0] is None:
             raise Unsupported(f"'{model_name}' has several outputs; Convoy gives one")
         return found[0]
 
     def _find(self, edge: list[Any]) -> KerasTensor | None:
         outputs = self._outputs[edge[0]]
-        nodes = (
-            self._entries[edge[0]]["inbound_nodes"] if edge[0] in self._entries else [0]
-        )
-        # Keras may count a nested model's own construction as its first call.
-        index = edge[1] if len(nodes) > 1 else 0
+        index = sorted(self._call_numbers[edge[0]]).index(edge[1])
         return outputs[index] if index < len(outputs) else None
 
     def _call_if_ready(self, name: str) -> bool:
@@ -181,10 +186,6 @@ class _Graph:
         nodes = entry["inbound_nodes"]
         if len(self._outputs[name]) == len(nodes):
             return False
-        if len(nodes) > 1 and "layers" in entry["config"]:
-            raise Unsupported(
-                f"the model '{name}' is used twice, which is not supported"
-            )
         node = nodes[len(self._outputs[name])]
         edges = list(_edges(node))
         if entry["class_name"] == "TFOpLambda" and not _is_with_a_number(edges):
@@ -218,7 +219,8 @@ def _is_with_a_number(edges: list[list[Any]]) -> bool:
 
 def _training_in(node: Any, edges: list[list[Any]]) -> bool | None:
     if isinstance(node, dict):
-        # Keras 3's fit overrides a training=False, and it writes that where none was given.
+        # Keras 3 writes training=False even for a call that gave no `training`, and its fit
+        # overrides a False. So only True counts.
         return node["kwargs"].get("training") or None
     training: bool | None = edges[0][3].get("training") if edges[0][3:] else None
     return training

@@ -24,6 +24,20 @@ def _refuse_keras_2_hard_sigmoid(config: Any) -> None:
         )
 
 
+def _require_single_uses(sequential: Any) -> None:
+    """Its `layers` and its configuration list a layer once, however often it is used."""
+    in_keras_2 = getattr(sequential, "_nodes_by_depth", {}).values()
+    uses = getattr(sequential, "_layers", None) or [
+        node.layer for nodes in in_keras_2 for node in nodes
+    ]
+    for layer in sequential.layers:
+        if sum(each is layer for each in uses) > 1:
+            raise Unsupported(
+                f"'{layer.name}' is used twice in the Sequential '{sequential.name}', which "
+                "Keras does not record; make a layer for each use"
+            )
+
+
 def _require_plain_layers(layer: Any, seen: set[int]) -> None:
     """A configuration shows neither a subclass's own code nor a layer that models share."""
     if not type(layer).__module__.startswith(("keras.", "tf_keras.")):
@@ -34,6 +48,8 @@ def _require_plain_layers(layer: Any, seen: set[int]) -> None:
     if layer.weights and id(layer) in seen:
         raise Unsupported(f"'{layer.name}' is used twice, and Convoy shares no weights")
     seen.add(id(layer))
+    if type(layer).__name__ == "Sequential":
+        _require_single_uses(layer)
     for inner in getattr(layer, "layers", ()):
         _require_plain_layers(inner, seen)
 

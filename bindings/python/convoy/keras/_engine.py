@@ -31,11 +31,17 @@ class Plan:
     """All that an engine is built from. Another plan needs another engine."""
 
     def __init__(
-        self, builder: Builder, input_shape: Any, compiled: Compiled | None
+        self,
+        builder: Builder,
+        input_shape: Any,
+        compiled: Compiled | None,
+        keeps_targets: bool,
     ) -> None:
         self.architecture = {"input_shape": input_shape, "layers": builder.specs}
         self.names_of = builder.names_of
-        self.held_norms = [layer for layer in builder.held_norms if layer.trainable]
+        self.norms_in_inference = [
+            layer for layer in builder.norms_in_inference if layer.trainable
+        ]
         self.frozen = [
             name
             for layer, names in self.names_of.items()
@@ -47,10 +53,12 @@ class Plan:
         self.final_activation = _final_activation(builder.specs)
         own_loss = _LOSS_AFTER[self.final_activation]
         self.loss = compiled.loss._settings() if compiled else own_loss
+        self.more = {"augmentation_keeps_targets": keeps_targets}
         parts = {
             "layers": self.architecture,
             "frozen": self.frozen,
             "optimizer": self.settings,
+            **self.more,
         }
         self.key = encode_json(parts), list(self.names_of), self.optimizer
 
@@ -73,10 +81,11 @@ class Engine:
                 **options,
                 seed=_state.next_seed(),
                 optimizer=plan.settings,
-                more={"frozen": plan.frozen},
+                more={**plan.more, "frozen": plan.frozen},
             )
         else:
-            self.native = NativeModel.open(saved, **options, more={"preprocessing": {}})
+            more = {**plan.more, "preprocessing": {}}
+            self.native = NativeModel.open(saved, **options, more=more)
         announce(self.native)
         self.plan = plan
         self._loss = plan.loss

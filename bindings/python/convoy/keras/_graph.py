@@ -11,7 +11,14 @@ from typing import TYPE_CHECKING, Any, ClassVar, cast
 import numpy as np
 
 from .._arrays import Array, Shape, as_array
-from .._checks import Fixed, UnsupportedName, missing_attribute, refuse_others, whole
+from .._checks import (
+    Fixed,
+    UnsupportedName,
+    missing_attribute,
+    not_supported,
+    refuse_others,
+    whole,
+)
 from .._native import WITHOUT_DEVICE, Json, NativeModel, describe, encode_json
 from ..errors import InvalidArgument, Unsupported
 from . import _state
@@ -59,13 +66,19 @@ class KerasTensor:
         return self._combine("Multiply", -1)
 
     def __sub__(self, other: Any) -> KerasTensor:
-        return self._combine("Add", -other)
+        is_known = isinstance(other, (numbers.Real, KerasTensor))
+        return self._combine("Add", -other if is_known else other)
 
     def __rsub__(self, other: Any) -> KerasTensor:
         return (-self)._combine("Add", other)
 
-    def __truediv__(self, other: float) -> KerasTensor:
+    def __truediv__(self, other: Any) -> KerasTensor:
+        if not isinstance(other, numbers.Real) or other == 0:
+            raise Unsupported(f"{self} can be divided only by a number other than 0")
         return self._combine("Multiply", 1 / other)
+
+    def __rtruediv__(self, other: Any) -> KerasTensor:
+        raise Unsupported(f"dividing by {self} is not supported")
 
     def _combine(self, kind: str, other: Any) -> KerasTensor:
         if isinstance(other, numbers.Real):
@@ -182,6 +195,11 @@ class Layer:
     def __repr__(self) -> str:
         return f"<{type(self).__name__} name={self.name}, built={self.built}>"
 
+    def __getstate__(self) -> Json:
+        """An engine cannot be pickled, so the weights are fetched from it."""
+        values = self._read() if self._holder else self._values
+        return {**vars(self), "_values": values, "_holder": None}
+
     def __call__(self, inputs: Any, training: bool | None = None) -> Any:
         """Applies the layer to symbolic tensors, as in Keras's functional API."""
         if training:
@@ -198,7 +216,14 @@ class Layer:
                 f"{self._title} has input_shape={self._given_shape}, but gets "
                 f"{shapes[0]}; only a model's first layer needs that argument"
             )
-        output = KerasTensor(self._build(shapes), self, tensors, training is not None)
+        try:
+            shape = self._build(shapes)
+        except InvalidArgument as error:
+            # The library checked this layer alone, as if it were a model's first.
+            source = f"from '{tensors[0].layer.name}'"
+            error.args = (str(error).replace("(the model's input)", f"({source})"),)
+            raise
+        output = KerasTensor(shape, self, tensors, training is not None)
         self._calls.append(output)
         return output
 
@@ -290,6 +315,10 @@ class Layer:
             config[name] = serialise(value) if hasattr(value, "get_config") else value
         return config
 
+    @classmethod
+    def from_config(cls, config: Json) -> Layer:
+        raise Unsupported(not_supported(f"{cls.__name__}.from_config"))
+
     @property
     def _title(self) -> str:
         return f"{type(self).__name__} '{self.name}'"
@@ -361,9 +390,7 @@ class Builder:
         self.names_of: dict[Layer, list[str]] = {}  # Of the layers that have weights.
         self.prefix = ""
         self.inference = False  # Within a call that had training=False.
-        self.held_norms: list[
-            Layer
-        ] = []  # The BatchNormalization layers in such calls.
+        self.norms_in_inference: list[Layer] = []  # BatchNormalization, in such calls.
         self._taken = {"input"}
 
     def add(self, name: str, spec: Json) -> str:
@@ -385,7 +412,7 @@ class Builder:
             name = f"{layer.name}/{number}" if number else layer.name
             names.append(self.add(name, {**spec, "inputs": names[-1:]}))
             if spec["kind"] == "BatchNorm" and self.inference:
-                self.held_norms.append(layer)
+                self.norms_in_inference.append(layer)
         if layer._weight_shapes and layer._weights_in_engine:
             self.names_of[layer] = names[1:]
         return names[-1]

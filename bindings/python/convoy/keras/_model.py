@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from .._arrays import Array, Shape, as_array, as_inputs
+from .._arrays import Array, Shape, as_array, as_inputs, is_batch_of
 from .._checks import Fixed, refuse_others
 from .._native import Json
 from ..errors import Diverged, InvalidArgument, Unsupported
@@ -37,6 +37,11 @@ class _Result(np.ndarray[Any, Any]):
 
     def numpy(self) -> Array:
         return np.asarray(self)
+
+    def __array_wrap__(self, array: Any, *others: Any) -> Any:
+        """So that `max` and `sum` give plain numbers."""
+        plain = np.asarray(array)
+        return plain.view(_Result) if plain.ndim else plain[()]
 
 
 def _only(what: str, given: Any) -> KerasTensor:
@@ -101,6 +106,8 @@ class Model(Layer):
 
         Unset, it follows from a loaded file or a first Rescaling layer, or is not known.
         """
+        self.augmentation_keeps_targets = False
+        """Set it to train RandomFlip or RandomTranslation on targets that are not classes."""
         self._connect(inputs, outputs)
         if not self.trainable:
             self.trainable = False  # Passes it on to the layers.
@@ -292,14 +299,23 @@ class Model(Layer):
         return self.predict(inputs, verbose=0).view(_Result)
 
     def save(
-        self, filepath: Any, overwrite: bool = True, *, include_optimizer: bool = True
+        self,
+        filepath: Any,
+        overwrite: bool = True,
+        *,
+        include_optimizer: bool = True,
+        **others: Any,
     ) -> None:
         """Writes a Convoy model file, whatever the name's ending. Keras cannot open it."""
+        refuse_others("save", others, dict.fromkeys(["save_format", "zipped"], (None,)))
         with self._lock:
             _saving.save(self, filepath, overwrite, include_optimizer)
 
-    def save_weights(self, filepath: Any, overwrite: bool = True) -> None:
+    def save_weights(
+        self, filepath: Any, overwrite: bool = True, **others: Any
+    ) -> None:
         """`save`, without the optimizer's state."""
+        refuse_others("save_weights", others, {"max_shard_size": (None,)})
         self.save(filepath, overwrite, include_optimizer=False)
 
     def load_weights(self, filepath: Any, **others: Any) -> None:
@@ -375,6 +391,7 @@ class Model(Layer):
         return output
 
     def _lower_layers(self, builder: Builder, source: str) -> str:
+        self._require_distinct_names(self.layers)  # A script may have renamed one.
         names = {self.input: source}
         outer = builder.inference
         for call in self._path[1:]:
@@ -390,7 +407,12 @@ class Model(Layer):
         output = self._lower_layers(builder, "input")
         if len(self.output.sample_shape) > 1 or not builder.specs:
             builder.add("output", {"kind": "Flatten", "inputs": [output]})
-        plan = Plan(builder, self.input.sample_shape, compiled)
+        plan = Plan(
+            builder,
+            self.input.sample_shape,
+            compiled,
+            bool(self.augmentation_keeps_targets),
+        )
         if compiled:
             compiled.check(self.output.sample_shape, plan.final_activation)
         return plan
@@ -424,6 +446,11 @@ class Model(Layer):
 
     def _inputs_of(self, x: Any, name: str = "x") -> Array:
         array = as_array(x, name)
+        if isinstance(x, (list, tuple)) and len(x) == 1 and self.built:
+            # Keras takes a list with an array for each of a model's inputs.
+            shape = self.input.sample_shape
+            if is_batch_of(array[0], shape) and not is_batch_of(array, shape):
+                array = array[0]
         self._start_from(array.shape[1:])
         return as_inputs(array, self.input.sample_shape, name)
 

@@ -93,9 +93,9 @@ def _engine_for_training(model: Model, class_weight: Any) -> Engine:
             "that to True, and then freeze the layers that are to stay"
         )
     engine = model._ready_engine()
-    if engine.plan.held_norms:
+    if engine.plan.norms_in_inference:
         raise Unsupported(
-            f"{engine.plan.held_norms[0]._title} is trainable in a call with training=False; "
+            f"{engine.plan.norms_in_inference[0]._title} is trainable in a call with training=False; "
             "set trainable = False on the BatchNormalization layers there"
         )
     shape = model.output.sample_shape

@@ -33,9 +33,11 @@ class Origin(NamedTuple):
     preprocessing: Json  # Less the mean and deviation, which layers now apply.
     input_scale: float
     metadata: dict[str, str]
+    pixel_range: float | None  # As the script that saved it set it.
+    # The class names and the loss hold only while the model ends as it did: in `head`.
     class_names: list[str]
     loss: str
-    head: tuple[Shape, str | None]  # The last two hold only while this is the model's.
+    head: tuple[Shape, str | None]  # The output's shape and final activation.
 
 
 def _head(model: Model) -> tuple[Shape, str | None]:
@@ -48,6 +50,7 @@ def _origin_of(model: Model, facts: Json) -> Origin:
         {key: how[key] for key in how if key not in ("mean", "deviation")},
         facts["input_scale"],
         facts["metadata"],
+        model.pixel_range,
         facts["class_names"],
         facts["loss"]["kind"],
         _head(model),
@@ -124,6 +127,7 @@ def _copy_for_saving(
             layer.get_weights() for layer in _normalization_layers(model)
         ],
         "pixel_range": model.pixel_range,
+        "augmentation_keeps_targets": bool(model.augmentation_keeps_targets),
         "fingerprint": _fingerprint(engine.native),
     }
     preprocessing, scale = _preprocessing(model)
@@ -190,6 +194,7 @@ def model_from_source(source: Any, compile: bool = True) -> Model:
         layer.set_weights(values)
     _take_weights(model, native)
     model.pixel_range = record["pixel_range"]
+    model.augmentation_keeps_targets = record.get("augmentation_keeps_targets", False)
     model._origin = _origin_of(model, native.facts)
     if compile and record["compile"]:
         model.compile(**record["compile"])
@@ -227,6 +232,7 @@ def load_weights(model: Model, path: Any) -> None:
     # The file's preprocessing holds only for a model that takes the same inputs.
     same_shape = saved.input_shape == model.input_shape
     is_alike = same_shape and _rescalings(saved) == _rescalings(model)
+    # A range that the script set stays. One that came with earlier weights goes with them.
+    if model.pixel_range in (None, model._origin and model._origin.pixel_range):
+        model.pixel_range = saved.pixel_range if is_alike else None
     model._origin = saved._origin if is_alike else None
-    if is_alike and model.pixel_range is None:
-        model.pixel_range = saved.pixel_range

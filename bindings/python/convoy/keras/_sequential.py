@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from .._arrays import Shape
+from .._checks import refuse_others
 from ..errors import InvalidArgument
 from ._graph import KerasTensor, Layer, sample_shape_of
 from ._model import Model
@@ -28,8 +29,9 @@ class Sequential(Model):
     def layers(self) -> list[Layer]:
         return list(self._layers)
 
-    def add(self, layer: Layer | KerasTensor) -> None:
+    def add(self, layer: Layer | KerasTensor, **others: Any) -> None:
         """Appends a layer, or a model. The first may instead be an `Input`."""
+        refuse_others("add", others, {"rebuild": (True,)})
         is_input = isinstance(layer, KerasTensor) and not layer.inputs
         added = layer.layer if isinstance(layer, KerasTensor) and is_input else layer
         if isinstance(added, type):
@@ -56,14 +58,16 @@ class Sequential(Model):
             self._path.append(added(self._path[-1]))
         self._layers.append(added)
 
-    def pop(self) -> Layer:
+    def pop(self, **others: Any) -> Layer:
         """Removes the last layer."""
+        refuse_others("pop", others, {"rebuild": (True,)})
         if self._path and self._layers:
             self._path.pop()
         return self._layers.pop()
 
-    def build(self, input_shape: Sequence[int | None]) -> None:
+    def build(self, input_shape: Sequence[int | None] | None = None) -> None:
         """Gives it an input, whose shape has the batch's axis first."""
+        input_shape = self.input_shape if input_shape is None else input_shape
         self._build([sample_shape_of("input_shape", input_shape[1:])])
 
     def _start_from(self, shape: Shape) -> None:

@@ -7,7 +7,6 @@ import random
 import re
 
 _taken_names: set[str] = set()
-_seeds = random.Random()
 
 
 def unique_name(class_name: str) -> str:
@@ -28,8 +27,5 @@ def forget_names() -> None:
 
 
 def next_seed() -> int:
-    return _seeds.getrandbits(63)
-
-
-def set_seed(seed: int) -> None:
-    _seeds.seed(seed)
+    """From Python's own generator, as in Keras, so each forked process draws differently."""
+    return random.getrandbits(63)

@@ -6,10 +6,11 @@ from .._checks import missing_names
 from . import _state
 
 
-def clear_session() -> None:
+def clear_session(free_memory: bool = True) -> None:
     """Numbers layers from the start again, and frees the models that nothing refers to."""
     _state.forget_names()
-    gc.collect()
+    if free_memory:
+        gc.collect()
 
 
 def image_data_format() -> str:

@@ -4,22 +4,32 @@ from __future__ import annotations
 
 import csv
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from inspect import signature
 from pathlib import Path
 from typing import Any, Optional
 
 from .._checks import missing_names, real, refuse_others, whole
-from ..errors import InvalidArgument
+from ..errors import FileError, InvalidArgument
 
 Logs = Optional[dict[str, Any]]
+
+
+@contextmanager
+def _writing(path: str | Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise FileError(f"'{path}' cannot be written: {error}") from None
 
 
 class Callback:
     """Derive from this, and override any hook.
 
     A hook may use `self.model` for anything but training or compiling it. It may set its
-    weights, `optimizer.learning_rate` or `stop_training`.
+    weights, `optimizer.learning_rate` or `stop_training`. Other threads wait for the model
+    until `fit` ends, so a hook must not wait for one of them.
     """
 
     model: Any = None
@@ -252,13 +262,15 @@ class ModelCheckpoint(_Monitor):
         ):
             self._say(epoch, f"{self.monitor} did not improve")
             return
+        fields = {**(logs or {}), "epoch": epoch + 1}
         try:
-            path = Path(self.filepath.format(epoch=epoch + 1, **logs or {}))
-        except KeyError as error:
+            path = Path(self.filepath.format(**fields))
+        except (LookupError, ValueError):
             raise InvalidArgument(
-                f"filepath names {error}, which is not logged"
+                f"filepath is {self.filepath!r}; in braces it may name {', '.join(fields)}"
             ) from None
-        path.parent.mkdir(parents=True, exist_ok=True)
+        with _writing(path):
+            path.parent.mkdir(parents=True, exist_ok=True)
         self.model.save(path, include_optimizer=not self.save_weights_only)
         self.best = current
         self._say(epoch, f"saved the model to {path}")
@@ -276,8 +288,9 @@ class LearningRateScheduler(Callback):
             signature(self.schedule).bind(*arguments)
         except TypeError:
             arguments = (epoch,)
-        rate = self.model.optimizer.learning_rate = self.schedule(*arguments)
+        self.model.optimizer.learning_rate = self.schedule(*arguments)
         if self.verbose:
+            rate = self.model.optimizer.learning_rate
             print(
                 f"Epoch {epoch + 1}: setting the learning rate to {rate:g}", flush=True
             )
@@ -301,14 +314,20 @@ class CSVLogger(Callback):
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self.keys = None
-        with open(self.filename, "a" if self.append else "w", encoding="utf-8"):
+        with (
+            _writing(self.filename),
+            open(self.filename, "a" if self.append else "w", encoding="utf-8"),
+        ):
             pass  # So that a path that cannot be written fails before any training.
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         found = logs or {}
         if self.keys is None:
             self.keys = sorted({*found, *self._logged_names})
-        with open(self.filename, "a", newline="", encoding="utf-8") as file:
+        with (
+            _writing(self.filename),
+            open(self.filename, "a", newline="", encoding="utf-8") as file,
+        ):
             writer = csv.writer(file, delimiter=self.sep)
             if file.tell() == 0:
                 writer.writerow(["epoch", *self.keys])

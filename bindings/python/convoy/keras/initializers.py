@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from .._checks import choose, missing_names, whole
+from .._checks import choose, missing_names, refuse_others, whole
 from .._native import Json
 from ..errors import Unsupported
 
@@ -14,7 +14,9 @@ class Initializer:
 
     _engine_name: ClassVar[str]
 
-    def __init__(self, seed: int | None = None) -> None:
+    def __init__(self, seed: int | None = None, **others: Any) -> None:
+        unset = dict.fromkeys(["input_axes", "output_axes"], (None,))
+        refuse_others(type(self).__name__, others, unset)
         self.seed = None if seed is None else whole("seed", seed, 0, 2**64 - 1)
 
     def get_config(self) -> Json:

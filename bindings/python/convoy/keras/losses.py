@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from .._checks import Fixed, choose, missing_names, real, refuse_others
+from .._checks import (
+    Fixed,
+    Name,
+    choose,
+    missing_attribute,
+    missing_names,
+    real,
+    refuse_others,
+)
 from .._native import Json
 
 _FIXED: Fixed = {
@@ -28,6 +36,12 @@ class Loss:
     def __init__(self, *, name: str | None = None, **others: Any) -> None:
         refuse_others(type(self).__name__, others, _FIXED)
         self.name = name or self._name
+
+    if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+        __getattr__ = missing_attribute
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return Name(type(self).__name__)()
 
     def get_config(self) -> Json:
         return {"name": self.name}
@@ -79,10 +93,10 @@ class MeanSquaredError(Loss):
     _name, _kind = "mean_squared_error", "MeanSquaredError"
 
 
-binary_crossentropy = BinaryCrossentropy._name
-categorical_crossentropy = CategoricalCrossentropy._name
-sparse_categorical_crossentropy = SparseCategoricalCrossentropy._name
-mean_squared_error = mse = MSE = MeanSquaredError._name
+binary_crossentropy = Name(BinaryCrossentropy._name)
+categorical_crossentropy = Name(CategoricalCrossentropy._name)
+sparse_categorical_crossentropy = Name(SparseCategoricalCrossentropy._name)
+mean_squared_error = mse = MSE = Name(MeanSquaredError._name)
 
 _KINDS = (
     SparseCategoricalCrossentropy,

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from .._checks import Fixed, missing_names, refuse_others
+from .._checks import Fixed, Name, missing_attribute, missing_names, refuse_others
 from .._native import Json
 
 _FIXED: Fixed = {"dtype": (None, "float32")}
@@ -18,6 +18,12 @@ class Metric:
     def __init__(self, name: str | None = None, **others: Any) -> None:
         refuse_others(type(self).__name__, others, _FIXED)
         self.name = name or self._name
+
+    if not TYPE_CHECKING:  # So that a type checker still finds a misspelt name.
+        __getattr__ = missing_attribute
+
+    def __call__(self, *arguments: Any, **keywords: Any) -> Any:
+        return Name(type(self).__name__)()
 
     def get_config(self) -> Json:
         return {"name": self.name}
@@ -54,8 +60,8 @@ class BinaryAccuracy(Metric):
         return {"name": self.name, "threshold": self.threshold}
 
 
-binary_accuracy = BinaryAccuracy._name
-categorical_accuracy = CategoricalAccuracy._name
-sparse_categorical_accuracy = SparseCategoricalAccuracy._name
+binary_accuracy = Name(BinaryAccuracy._name)
+categorical_accuracy = Name(CategoricalAccuracy._name)
+sparse_categorical_accuracy = Name(SparseCategoricalAccuracy._name)
 
 __getattr__ = missing_names(__name__)

@@ -34,8 +34,10 @@ def save_model(model: Model, filepath: str | os.PathLike[str], **options: Any) -
     model.save(filepath, **options)
 
 
-def clone_model(model: Model) -> Model:
+def clone_model(model: Model, **others: Any) -> Model:
     """The same layers with new weights. It is not compiled."""
+    unset = dict.fromkeys(["call_function", "clone_function", "input_tensors"], (None,))
+    refuse_others("clone_model", others, {**unset, "recursive": (False,)})
     return model_from(serialise(model))
 
 

@@ -72,12 +72,11 @@ class Optimizer:
         self.clipnorm, self.clipvalue = clipnorm, clipvalue
         self.global_clipnorm = global_clipnorm
         self.name = name or kind.lower()
-        for limit in _CLIPPING:
-            if (
-                getattr(self, limit) is not None
-                and real(limit, getattr(self, limit)) <= 0
-            ):
-                raise InvalidArgument(f"{kind}: {limit} must be above 0, or None")
+        limits = [limit for limit in _CLIPPING if getattr(self, limit) is not None]
+        if len(limits) > 1:
+            raise InvalidArgument(f"{kind} has {' and '.join(limits)}; keep one")
+        if limits and real(limits[0], getattr(self, limits[0])) <= 0:
+            raise InvalidArgument(f"{kind}: {limits[0]} must be above 0, or None")
 
     @property
     def learning_rate(self) -> float:
@@ -92,9 +91,10 @@ class Optimizer:
             raise Unsupported(
                 "learning_rate cannot be a schedule; use callbacks.LearningRateScheduler"
             )
-        if real("learning_rate", value) < 0:
-            raise InvalidArgument(f"learning_rate is {value}; it must be 0 or more")
-        self._rate = float(value)
+        rate = real("learning_rate", value)
+        if rate < 0:
+            raise InvalidArgument(f"learning_rate is {rate}; it must be 0 or more")
+        self._rate = rate
 
     lr = learning_rate
 

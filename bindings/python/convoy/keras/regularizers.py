@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from typing import Any
 
-from .._checks import choose, missing_names, real
+from .._checks import choose, missing_names, real, refuse_others
 from .._native import Json
 
 
 class L2:
     """Adds `l2` times the sum of the kernel's squares to the loss."""
 
-    def __init__(self, l2: float = 0.01) -> None:
+    def __init__(self, l2: float = 0.01, **others: Any) -> None:
+        refuse_others("L2", others, {})
         self.l2 = real("l2", l2)
 
     def get_config(self) -> Json:

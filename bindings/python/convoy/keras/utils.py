@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from .._arrays import Array, as_array
-from .._checks import missing_names, whole
+from .._checks import missing_names, refuse_others, whole
 from ..errors import InvalidArgument
-from . import _state
 
 
-def to_categorical(x: Any, num_classes: int | None = None) -> Array:
+def to_categorical(x: Any, num_classes: int | None = None, **others: Any) -> Array:
     """A one-hot row for each class number. By default the largest number is the last class."""
+    refuse_others("to_categorical", others, {})
     given = as_array(np.asarray(x), "x")
     if given.ndim > 1 and given.shape[-1] == 1:
         given = given[..., 0]
@@ -35,7 +35,6 @@ def set_random_seed(seed: int) -> None:
     seed = whole("seed", seed, 0, 2**32 - 1)
     random.seed(seed)
     np.random.seed(seed)
-    _state.set_seed(seed)
 
 
 __getattr__ = missing_names(__name__)

@@ -36,9 +36,13 @@ def activation_of(given: Any) -> str | Layer:
         given = Layer.classes[given["class_name"]](**options)
     if isinstance(given, (Activation, LeakyReLU, ReLU, Softmax)):
         return given
-    name: str = "linear" if given is None else given
+    if isinstance(given, dict) and given.get("class_name") == "function":
+        raise Unsupported(
+            f"the activation is the Python function {given['config']}; give its name as a string"
+        )
+    name = "linear" if given is None else given
     choose("activation", name, ACTIVATIONS)
-    return name
+    return str(name)
 
 
 def activation_specs(given: Any, shape: Shape) -> list[Json]:
