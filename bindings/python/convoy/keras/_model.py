@@ -16,6 +16,7 @@ from . import _config, _conversion, _running, _saving
 from ._compiled import Compiled
 from ._engine import Engine, Plan
 from ._graph import Builder, KerasTensor, Layer
+from ._order import calls_between
 from ._summary import summary_lines
 from .callbacks import Callback, History
 from .losses import Loss
@@ -42,41 +43,6 @@ class _Result(np.ndarray[Any, Any]):
         """So that `max` and `sum` give plain numbers."""
         plain = np.asarray(array)
         return plain.view(_Result) if plain.ndim else plain[()]
-
-
-def _only(what: str, given: Any) -> KerasTensor:
-    items = list(given) if isinstance(given, (list, tuple)) else [given]
-    if len(items) != 1 or not isinstance(items[0], KerasTensor):
-        raise Unsupported(
-            f"{what} is {given!r}; Convoy's models take and give one tensor"
-        )
-    return items[0]
-
-
-def _calls_between(first: KerasTensor, last: KerasTensor) -> list[KerasTensor]:
-    """In Keras's order, which is that of `get_weights`: the furthest from the output first."""
-    met: dict[KerasTensor, int] = {}
-    finished = []
-    stack = [(last, False)]
-    while stack:
-        call, is_done = stack.pop()
-        if is_done:
-            finished.append(call)
-        elif call not in met:
-            met[call] = len(met)
-            stack.append((call, True))
-            if call is first:
-                continue
-            if not call.inputs:
-                raise InvalidArgument(
-                    f"the output needs '{call.layer.name}', which is not the model's input"
-                )
-            stack.extend((each, False) for each in reversed(call.inputs))
-    depths = dict.fromkeys(finished, 0)
-    for call in reversed(finished):
-        for source in () if call is first else call.inputs:
-            depths[source] = max(depths[source], depths[call] + 1)
-    return sorted(finished, key=lambda call: (-depths[call], met[call]))
 
 
 class Model(Layer):
@@ -113,7 +79,7 @@ class Model(Layer):
             self.trainable = False  # Passes it on to the layers.
 
     def _connect(self, inputs: Any, outputs: Any) -> None:
-        self._path = _calls_between(_only("inputs", inputs), _only("outputs", outputs))
+        self._path = calls_between(inputs, outputs)
         self._require_distinct_names(self.layers)
 
     @property
