@@ -273,6 +273,10 @@ void Stage::search_and_exit() {
     loader::Host host = loader::read_host(root_.path());
     host.executable = at("/app/train");
     host.probe_homes.clear();
+    // Some linkers give this program the system's zlib, which would hide a missing one.
+    std::erase_if(host.mapped, [&](const fs::path& file) {
+      return file.filename() == "libz.so.1" && !file.string().starts_with(root_.path().string());
+    });
     host.seconds_asleep = 0;
     if (adjust_host) adjust_host(host);
     loader::Search search;
