@@ -95,7 +95,8 @@ TEST_F(CudaTraining, MnistFollowsTheCpuAndProvesItsGpu) {
   const Outcome outcome = train({"--device", "gpu", "--gpu-kernels", "cudnn", "--require-gpu",
                                  "--limit", "640", "--test-limit", "64"});
   ASSERT_EQ(outcome.exit_code, 0) << outcome.err;
-  EXPECT_EQ(outcome.err, "");
+  // On a slow machine, the emulator takes long enough for a line of progress.
+  EXPECT_THAT(outcome.err, testing::MatchesRegex("([A-Za-z ]+[0-9]+%  [0-9]+\n)*"));
   EXPECT_EQ(record()["backend"], "cuda");
   for (const char* figure : {"loss", "test_loss"}) {
     EXPECT_NEAR(record()["epochs"][0][figure].get<double>(), on_cpu[figure].get<double>(), 1e-3);
