@@ -11,6 +11,6 @@ add_library(convoy_classifier STATIC EXCLUDE_FROM_ALL
   run_files.cpp
   training.cpp)
 convoy_set_options(convoy_classifier)
-target_link_libraries(convoy_classifier PUBLIC convoy::data fmt::fmt PRIVATE nlohmann_json::nlohmann_json)
-convoy_use_support(convoy_classifier)
+# The internal twin, since it and its front ends call functions that the shared libraries hide.
+target_link_libraries(convoy_classifier PUBLIC convoy_data_internal PRIVATE nlohmann_json::nlohmann_json)
 convoy_optimise_lightly(convoy_classifier -O1)

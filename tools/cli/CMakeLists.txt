@@ -34,6 +34,8 @@ target_link_libraries(convoy_tools
   PUBLIC convoy_classifier
   PRIVATE CLI11::CLI11 nlohmann_json::nlohmann_json PNG::PNG)
 convoy_optimise_lightly(convoy_tools -Og)
+# Building the libraries also builds the probe helper and the MPI plugin, which the programs load.
+add_dependencies(convoy_tools convoy_data)
 
 add_executable(mnist_train mnist_train.cpp)
 add_executable(convoy_program convoy.cpp)
