@@ -36,7 +36,7 @@ LoadOptions data::checked_request(const std::vector<std::filesystem::path>& path
   if (options.preprocessing) {
     engine::check_preprocessing(*options.preprocessing);
     if (is_grey && shape.size() == 2) options.sample_shape.push_back(1);
-    options.preprocessing->shape = shape;
+    options.preprocessing = engine::with_shape(*options.preprocessing, shape);
   }
   if (std::find(paths.begin(), paths.end(), "") != paths.end()) {
     throw FileError("the data's path is empty; name a folder or a file");

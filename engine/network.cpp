@@ -110,10 +110,15 @@ class NetworkBuilder {
     return activation == own;
   }
 
+  // The input, perhaps augmented. Behind any other layer, it has been standardised already.
+  bool is_unscaled(std::size_t index) {
+    const Node& node = graph().nodes[index];
+    return index == 0 || (augments(node.operation.kind) && is_unscaled(node.inputs[0]));
+  }
+
   // The mean and deviation apply after any augmentation, which has to read the input itself.
   std::size_t standardised(std::size_t node, const LayerInput& input) {
-    const std::string& kind = graph().nodes[node].operation.kind;
-    if (settings_.mean.empty() || (kind != "Input" && !augments(kind))) return node;
+    if (settings_.mean.empty() || !is_unscaled(node)) return node;
     std::vector<double> scale;
     std::vector<double> offset;
     for (std::size_t at = 0; at < settings_.mean.size(); ++at) {

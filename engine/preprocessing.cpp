@@ -53,6 +53,16 @@ Preprocessing with_shape(Preprocessing preprocessing, const Shape& shape) {
     preprocessing.short_side =
         static_cast<int>(preprocessing.short_side * std::min(shape[0], shape[1]) / before);
   }
+  // With two axes, the mean and the deviation have a value for each column. If all columns have the
+  // same, it serves a grey image's channel too.
+  const auto is_uniform = [](const std::vector<float>& values) {
+    return !values.empty() && std::ranges::count(values, values[0]) == std::ssize(values);
+  };
+  if (old.size() == 2 && shape.size() == 3 && shape[2] == 1 && is_uniform(preprocessing.mean) &&
+      is_uniform(preprocessing.deviation)) {
+    preprocessing.mean.resize(1);
+    preprocessing.deviation.resize(1);
+  }
   preprocessing.shape = shape;
   return preprocessing;
 }

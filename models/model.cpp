@@ -108,8 +108,9 @@ void models::inherit_preprocessing(ModelState& model, const Preprocessing& saved
         "LoadOptions::preprocessing",
         file));
   } else {
-    own.mean = saved.mean;
-    own.deviation = saved.deviation;
+    const Preprocessing fitted = engine::with_shape(saved, own.shape);
+    own.mean = fitted.mean;
+    own.deviation = fitted.deviation;
     if (own.pixel_range == 0) own.input_scale = saved_scale;
   }
   engine::check_preprocessing(own);

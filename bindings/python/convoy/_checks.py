@@ -25,19 +25,18 @@ class UnsupportedModule(Unsupported, ModuleNotFoundError):
 
 _INSTEAD = {
     "applications": "convert a network of keras.applications with convoy.from_keras, or use convoy.train(folder, pretrained=True)",
-    "evaluate": "open the model's file with convoy.keras.models.load_model",
-    "fit": "open the model's file with convoy.keras.models.load_model",
-    "from_config": "use models.clone_model, or save and load_model",
+    "Model.evaluate": "open the model's file with convoy.keras.models.load_model",
+    "Model.fit": "open the model's file with convoy.keras.models.load_model",
     "image_dataset_from_directory": "to train on a folder of images, use convoy.train",
     "preprocessing": "to train on a folder of images, use convoy.train",
-    "random": "for a seed, use keras.utils.set_random_seed",
+    "convoy.random": "for a seed, use keras.utils.set_random_seed",
     "schedules": "use callbacks.LearningRateScheduler",
     "to_json": "use get_config, or to_keras().to_json()",
 }
 
 
-def not_supported(name: str) -> str:
-    ways = (_INSTEAD[part] for part in name.split(".") if part in _INSTEAD)
+def _not_supported(name: str) -> str:
+    ways = (_INSTEAD[part] for part in (name, *name.split(".")) if part in _INSTEAD)
     return f"{name} is not supported; {next(ways, 'docs/python.md lists what is')}"
 
 
@@ -58,14 +57,14 @@ class MissingModules:
     @staticmethod
     def find_spec(name: str, path: Any = None, target: Any = None) -> None:
         if name.startswith("convoy."):
-            raise UnsupportedModule(not_supported(name))
+            raise UnsupportedModule(_not_supported(name))
 
 
 def missing_attribute(owner: object, name: str) -> Any:
     """A `__getattr__` for a class of convoy.keras."""
     if hasattr(type(owner), name):  # A property raised, and its own error says more.
         return object.__getattribute__(owner, name)
-    raise UnsupportedName(not_supported(f"{type(owner).__name__}.{name}"))
+    raise UnsupportedName(_not_supported(f"{type(owner).__name__}.{name}"))
 
 
 def whole(name: str, value: Any, least: int = 1, most: int = 2**31 - 1) -> int:
@@ -117,6 +116,6 @@ def missing_names(module: str) -> Callable[[str], Any]:
     def refuse(name: str) -> Any:
         if name == "__path__":  # So that importing a submodule reaches MissingModules.
             return []
-        raise UnsupportedName(not_supported(f"{module}.{name}"))
+        raise UnsupportedName(_not_supported(f"{module}.{name}"))
 
     return refuse

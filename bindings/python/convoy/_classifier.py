@@ -37,8 +37,8 @@ _NO_PIXEL_RANGE = (
     "saving it, set model.pixel_range: 1 if the script divides pixels by 255, or 255 if it "
     "leaves them. Or give a float array, scaled as the script scaled its training data"
 )
-# The settings of `train` that only some kinds of training take. The library says of any setting
-# that it refuses that it "is unknown or has no use"; for all others, only the first is true.
+# The settings of `train` that only some kinds of training take. The library says of a refused
+# setting that it "is unknown or has no use"; one that is not listed here is simply unknown.
 _DEPENDENT = (
     "batch_size",
     "early_stopping",

@@ -261,6 +261,31 @@ def test_a_model_without_weights_may_be_called_twice() -> None:
     assert np.allclose(convoy.from_keras(theirs)(x), theirs(x), atol=1e-5)
 
 
+@pytest.mark.parametrize("seed", range(10))
+def test_a_graph_with_a_shared_layer_has_the_order_of_weights_of_keras(
+    seed: int,
+) -> None:
+    def names(k: Any) -> list[str]:
+        random, shared = np.random.default_rng(seed), k.layers.ReLU()
+        tensors = [k.Input((2,))]
+        for number in range(8):
+            x = k.layers.Dense(2, name=f"d{number}")(
+                tensors[random.integers(number + 1)]
+            )
+            tensors.append(shared(x) if random.random() < 0.5 else x)
+        model = k.Model(tensors[0], k.layers.Add()(tensors[:2:-1]))
+        return [layer.name for layer in model.layers if layer.weights]
+
+    assert names(convoy.keras) == names(keras)
+
+
+def test_a_rescaling_by_an_array_is_converted() -> None:
+    theirs = keras.Sequential(
+        [keras.Input((2,)), keras.layers.Rescaling(np.array([2.0, 3]))]
+    )
+    assert convoy.from_keras(theirs)([[1, 1]]).tolist() == [[2, 3]]
+
+
 def test_a_frozen_model_stays_frozen_around_a_trainable_layer() -> None:
     theirs = keras.Sequential([keras.Input((2,)), keras.layers.Dense(2)])
     theirs.trainable = False

@@ -83,6 +83,14 @@ def test_a_layer_or_a_model_without_weights_may_be_used_twice(nested: bool) -> N
     assert np.array_equal(models.load_model("model")(x), model(x))
 
 
+def test_a_model_may_begin_at_a_layer_that_it_uses_again() -> None:
+    shared = layers.ReLU()
+    cut = shared(layers.Dense(4)(keras.Input((4,))))
+    top = keras.Model(cut, layers.Dense(2)(shared(layers.Dense(4)(cut))))
+    top.save("model")
+    assert np.array_equal(models.load_model("model")(np.eye(4)), top(np.eye(4)))
+
+
 def test_names_that_could_not_be_loaded_are_not_trained() -> None:
     model = small_cnn()
     model.layers[0].name = model.layers[1].name
@@ -137,9 +145,8 @@ def test_other_files_are_refused_and_kept() -> None:
 def test_a_picture_gets_the_answer_that_the_script_would_give(scaling: str) -> None:
     pixels = bars()[0]
     x = X if scaling == "by the script" else pixels.astype("float32")
-    model = small_cnn(
-        first=[layers.Rescaling(1 / 255)] if scaling == "by a layer" else []
-    )
+    first = [layers.Rescaling(1 / 255), layers.RandomFlip()]
+    model = small_cnn(first=first if scaling == "by a layer" else [layers.RandomFlip()])
     if scaling != "by a layer":
         model.fit(x, Y, verbose=0)
         model.pixel_range = float(x.max())
@@ -187,22 +194,39 @@ def test_later_weights_replace_the_pixel_range_of_earlier_ones() -> None:
         model.save_weights("weights")
         other.load_weights("weights")
         assert other.pixel_range == white
+    other.pixel_range = 16
+    other.load_weights("weights")
+    assert other.pixel_range == 16
+
+
+def test_weights_bring_no_pixel_range_to_a_model_that_scales_otherwise() -> None:
+    model, other = (small_cnn(first=[layers.Normalization(-1, m, 1)]) for m in (0, 128))
+    model.pixel_range = 1
+    model.save_weights("weights")
+    other.load_weights("weights")
+    assert other.pixel_range is None
 
 
 @pytest.mark.parametrize("white", [1, 255])
 def test_a_model_with_no_axis_of_channels_takes_pictures(white: int) -> None:
-    model = keras.Sequential([layers.Flatten(input_shape=(8, 8)), layers.Dense(3)])
+    model = keras.Sequential(
+        [layers.Flatten(input_shape=(8, 8)), layers.Dense(3, "softmax")]
+    )
+    model.set_weights([weight / white for weight in model.get_weights()])
     model.pixel_range = white
     model.save("model")
     loaded, pixels = convoy.load("model"), bars()[0]
-    assert np.allclose(
-        loaded.predict(pixels[..., 0]), model(X * white), atol=1e-5 * white
-    )
+    assert np.allclose(loaded.predict(pixels[..., 0]), model(X * white), atol=1e-4)
     large = bars(1, 20)[0][0].repeat(3, axis=2)
     write_png(Path("large.png"), large)
-    assert np.allclose(
-        loaded.predict(large), loaded.predict("large.png"), atol=1e-5 * white
-    )
+    with pytest.warns(UserWarning, match="Made grey"):
+        assert np.allclose(
+            loaded.predict(large), loaded.predict("large.png"), atol=1e-4
+        )
+    for number, picture in enumerate(pixels):
+        write_png(Path(f"bars/{number % 3}/{number}.png"), picture)
+    kept = convoy.train("bars", weights="model", epochs=1, learning_rate=1e-12)
+    assert np.allclose(kept.predict(pixels), loaded.predict(pixels), atol=1e-4)
 
 
 def test_a_loaded_model_is_saved_with_all_that_its_file_held() -> None:
@@ -255,9 +279,11 @@ def test_a_folder_trains_predicts_and_opens_as_layers() -> None:
     model.export_onnx("model.onnx")
     assert b"Conv" in Path("model.onnx").read_bytes()
     as_layers = models.load_model("model")
-    assert np.allclose(
-        as_layers(pixels), convoy.load("model").predict(pixels), atol=1e-5
-    )
+    as_layers.save("again")
+    for path in ("model", "again"):
+        assert np.allclose(
+            as_layers(pixels), convoy.load(path).predict(pixels), atol=1e-5
+        )
 
     refused: list[dict[str, Any]] = [
         {"epoch": 1},

@@ -159,6 +159,8 @@ def test_a_result_reduces_to_a_number_and_an_input_may_be_in_a_list() -> None:
     result = model([np.array([[1.26, -1]])])
     assert (2 * result).numpy().shape == (1, 2)
     assert round(np.max(result), 1) == pytest.approx(1.3)
+    model.compile(loss="mse")
+    assert model.evaluate([np.ones((3, 2))], [np.zeros((3, 2))]) == 1
 
 
 def used_twice() -> None:
@@ -231,6 +233,7 @@ INVALID: dict[str, Callable[[], Any]] = {
         layers.Conv2D(1, 3)
     ),
     "clipvalue and clipnorm": lambda: optimizers.Adam(clipnorm=1, clipvalue=1),
+    "variance is -1": lambda: layers.Normalization(mean=0, variance=-1),
     "put Flatten before": lambda: alone(layers.Dense(1)),
     "units is 2.5": lambda: layers.Dense(2.5),  # type: ignore[arg-type]
     "rate is 1": lambda: alone(layers.Dropout(1)),

@@ -42,6 +42,11 @@ TEST(ModelPreprocessing, TheMeanAndDeviationApplyToEachChannel) {
                       {.device = device, .preprocessing = given});
     EXPECT_THAT(outputs_of(model, std::vector<float>{2, 0, 10, -3}),
                 testing::ElementsAre(0, 8, 1, 2));
+    // Once, however the augmentation lies among the scalings.
+    const Model rescaled({1, 2, 2}, {Rescaling{.scale = {2}}, RandomFlip{}, Flatten{}},
+                         {.device = device, .preprocessing = given});
+    EXPECT_THAT(outputs_of(rescaled, std::vector<float>{2, 0, 10, -3}),
+                testing::ElementsAre(0, 16, 2, 4));
   }
   expect_error<InvalidArgument>([&] { Model({3}, two_classes, {.preprocessing = given}); },
                                 {"one value for each channel or feature"});

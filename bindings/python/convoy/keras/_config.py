@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from ._model import Model
 
 MODELS = "Functional", "Model", "Sequential"
+_ARRAYS = "__numpy__", "__tensor__"
 # Keras 3 writes `x + 3` as an operation, with the class name of a layer.
 _OPERATIONS = {
     "Add": operator.add,
@@ -62,7 +63,11 @@ def config_of(model: Model) -> Json:
 
 
 def input_name(model: Model) -> str:
-    return model.input.layer.name if model.built else ""
+    """A model may begin at the output of a layer that it uses again, so the name may be taken."""
+    name = model.input.layer.name if model.built else ""
+    while any(call.layer.name == name for call in model._path[1:]):
+        name += "_input"
+    return name
 
 
 def model_from(entry: Json, shape: Shape | None = None) -> Model:
@@ -118,6 +123,8 @@ def _layer_from(entry: Json, shape: Shape) -> Layer:
             kind, name, value
         ):
             del options[name]
+        elif isinstance(value, dict) and value.get("class_name") in _ARRAYS:
+            options[name] = value["config"]["value"]
     if kind in (
         "DepthwiseConv2D",
         "SeparableConv2D",

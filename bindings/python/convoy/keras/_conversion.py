@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from ..errors import InvalidArgument, Unsupported
-from ._config import layer_pairs, model_from
+from ._config import input_name, layer_pairs, model_from
 from ._graph import Layer, sample_shape_of, serialise
 
 if TYPE_CHECKING:
@@ -93,7 +93,7 @@ def to_keras(model: Model) -> Any:
 
 def _keras_model(keras: Any, model: Model) -> Any:
     twins = {call.layer: _keras_layer(keras, call.layer) for call in model._path[1:]}
-    first = keras.Input(model.input.sample_shape, name=model.input.layer.name)
+    first = keras.Input(model.input.sample_shape, name=input_name(model))
     if isinstance(model, Layer.classes["Sequential"]):
         made = keras.Sequential([first, *map(twins.get, model.layers)], name=model.name)
     else:

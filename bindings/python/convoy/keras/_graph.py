@@ -15,7 +15,6 @@ from .._checks import (
     Fixed,
     UnsupportedName,
     missing_attribute,
-    not_supported,
     refuse_others,
     whole,
 )
@@ -317,7 +316,9 @@ class Layer:
 
     @classmethod
     def from_config(cls, config: Json) -> Layer:
-        raise Unsupported(not_supported(f"{cls.__name__}.from_config"))
+        raise Unsupported(
+            "from_config is not supported; use models.clone_model, or save and load_model"
+        )
 
     @property
     def _title(self) -> str:

@@ -67,11 +67,7 @@ class Model(Layer):
         self._origin: _saving.Origin | None = None
         self.history: History | None = None
         self.stop_training = False
-        self.pixel_range: float | None = None
-        """The input that stands for white, such as 1 or 255, for `save` to record.
-
-        Unset, it follows from a loaded file or a first Rescaling layer, or is not known.
-        """
+        self._own_pixel_range: float | None = None
         self.augmentation_keeps_targets = False
         """Set it to train RandomFlip or RandomTranslation on targets that are not classes."""
         self._connect(inputs, outputs)
@@ -88,6 +84,20 @@ class Model(Layer):
         return list(
             dict.fromkeys([self._path[0].layer] * (not self.input.inputs) + inner)
         )
+
+    @property
+    def pixel_range(self) -> float | None:
+        """The input that stands for white, such as 1 or 255, for `save` to record.
+
+        Unset, it follows from a loaded file or a first Rescaling layer, or is not known.
+        """
+        if self._own_pixel_range is None and self._origin:
+            return self._origin.pixel_range
+        return self._own_pixel_range
+
+    @pixel_range.setter
+    def pixel_range(self, white: float | None) -> None:
+        self._own_pixel_range = white
 
     @property
     def built(self) -> bool:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..errors import InvalidArgument, Unsupported
-from ._graph import KerasTensor
+from ._graph import KerasTensor, Layer
 
 
 def _only(what: str, given: Any) -> KerasTensor:
@@ -38,7 +38,11 @@ def calls_between(inputs: Any, outputs: Any) -> list[KerasTensor]:
                 )
             stack.extend((each, False) for each in reversed(call.inputs))
     depths = dict.fromkeys(finished, 0)
+    deepest_use: dict[Layer, int] = {}
     for call in reversed(finished):
+        # Keras puts each call of a shared layer at least as deep as those that it has seen.
+        depths[call] = max(depths[call], deepest_use.get(call.layer, 0))
+        deepest_use[call.layer] = depths[call]
         for source in () if call is first else call.inputs:
             depths[source] = max(depths[source], depths[call] + 1)
     return sorted(finished, key=lambda call: (-depths[call], met[call]))

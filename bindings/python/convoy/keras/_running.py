@@ -80,6 +80,8 @@ def _labelled(
 ) -> tuple[Array, Array]:
     compiled = model._require_compiled()
     inputs = model._inputs_of(x, names[0])
+    if isinstance(y, (list, tuple)) and len(y) == 1 and len(inputs) > 1:
+        y = y[0]  # Keras takes a list with an array for each of a model's outputs.
     return inputs, compiled.labels_of(
         y, len(inputs), model.output.sample_shape, names[1]
     )

@@ -44,13 +44,13 @@ def _head(model: Model) -> tuple[Shape, str | None]:
     return model.output.sample_shape, model._plan(None).final_activation
 
 
-def _origin_of(model: Model, facts: Json) -> Origin:
+def _origin_of(model: Model, facts: Json, pixel_range: float | None = None) -> Origin:
     how = facts["preprocessing"]
     return Origin(
         {key: how[key] for key in how if key not in ("mean", "deviation")},
         facts["input_scale"],
         facts["metadata"],
-        model.pixel_range,
+        pixel_range,
         facts["class_names"],
         facts["loss"]["kind"],
         _head(model),
@@ -193,9 +193,8 @@ def model_from_source(source: Any, compile: bool = True) -> Model:
     for layer, values in zip(_normalization_layers(model), record["normalizations"]):
         layer.set_weights(values)
     _take_weights(model, native)
-    model.pixel_range = record["pixel_range"]
     model.augmentation_keeps_targets = record.get("augmentation_keeps_targets", False)
-    model._origin = _origin_of(model, native.facts)
+    model._origin = _origin_of(model, native.facts, record["pixel_range"])
     if compile and record["compile"]:
         model.compile(**record["compile"])
         if record["has_optimizer"]:
@@ -213,13 +212,15 @@ def _take_weights(model: Model, native: NativeModel) -> None:
         )
 
 
-def _rescalings(model: Model) -> list[Any]:
-    layers = (
-        each for each in model._with_inner_layers() if isinstance(each, Rescaling)
-    )
-    return [
-        np.append(each.scale, each.offset).astype("float32").tolist() for each in layers
-    ]
+def _fixed_scalings(model: Model) -> list[Any]:
+    """The numbers of each layer that scales the data and is not among the weights."""
+    found = []
+    for layer in model._with_inner_layers():
+        if isinstance(layer, Rescaling):
+            found.append(np.append(layer.scale, layer.offset))
+        elif isinstance(layer, Normalization) and layer.variance is not None:
+            found.append(np.append(np.asarray(layer.mean), layer.variance))
+    return [each.astype("float32").tolist() for each in found]
 
 
 def load_weights(model: Model, path: Any) -> None:
@@ -231,8 +232,5 @@ def load_weights(model: Model, path: Any) -> None:
         raise InvalidArgument(f"'{path}' holds other layers: {error}") from None
     # The file's preprocessing holds only for a model that takes the same inputs.
     same_shape = saved.input_shape == model.input_shape
-    is_alike = same_shape and _rescalings(saved) == _rescalings(model)
-    # A range that the script set stays. One that came with earlier weights goes with them.
-    if model.pixel_range in (None, model._origin and model._origin.pixel_range):
-        model.pixel_range = saved.pixel_range if is_alike else None
+    is_alike = same_shape and _fixed_scalings(saved) == _fixed_scalings(model)
     model._origin = saved._origin if is_alike else None

@@ -66,6 +66,10 @@ class Normalization(Layer):
         self.axis = axis
         self.mean = None if mean is None else _per_channel("mean", mean)
         self.variance = None if variance is None else _per_channel("variance", variance)
+        if self.variance is not None and np.min(self.variance) < 0:
+            raise InvalidArgument(
+                f"{self._title}: variance is {variance}; give 0 or more"
+            )
 
     def adapt(self, data: Any) -> None:
         """Measures the mean and the variance on an array of samples."""
