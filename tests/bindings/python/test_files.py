@@ -158,6 +158,28 @@ def test_a_picture_gets_the_answer_that_the_script_would_give(scaling: str) -> N
     assert np.array_equal(models.load_model("model")(x), model(x))
 
 
+@pytest.mark.parametrize("seed", range(40))
+def test_a_file_answers_as_its_script_after_any_first_layers(seed: int) -> None:
+    random = np.random.default_rng(seed)
+    shape = [(6, 5, 1), (6, 5, 3), (6, 5)][seed % 3]
+    kinds = [
+        lambda: layers.Rescaling(random.uniform(0.1, 1), random.normal()),
+        lambda: layers.Normalization(mean=random.normal(), variance=4),
+        layers.RandomFlip,
+        lambda: layers.RandomTranslation(0.2, 0.2, interpolation="nearest"),
+    ]
+    first = [kinds[n]() for n in random.integers(0, 2 * len(shape) - 2, seed % 5)]
+    model = keras.Sequential([keras.Input(shape), *first, layers.Flatten()])
+    model.pixel_range = white = [1, 255][seed % 2]
+    pixels = random.integers(0, 256, (2, *shape), dtype=np.uint8)
+    x = pixels * (white / 255)
+    model.save("0")
+    models.load_model("0").save("1")
+    for path in "01":
+        for given in (pixels, x):
+            assert np.allclose(convoy.load(path).predict(given), model(x), atol=1e-4)
+
+
 @pytest.mark.parametrize("x", [X, X * 2 - 1, X * 0, bars()[0], bars()[0] // 255])
 def test_pictures_are_refused_while_their_scale_is_not_known(x: Any) -> None:
     model = small_cnn()
