@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "engine/splits.h"
@@ -35,14 +36,24 @@ Classes rows_by_class(const DataView& data, bool multi_label) {
   return classes;
 }
 
-// Whether a class keeps under half of what it should, or is due several samples and gives none.
-bool tail_is_lopsided(const Classes& classes, std::size_t kept, double share) {
-  constexpr double several = 5;
+// Whether holding out the rows from `kept` on would starve a class of training or of validation.
+// Shuffled samples leave some small class short by chance, and that does not count.
+bool tail_is_lopsided(const Classes& classes, std::size_t samples, std::size_t kept) {
+  constexpr double many = 10;
+  constexpr double unlikely = 1e-3;
+  const auto share_before = [&](std::size_t row) {
+    return static_cast<double>(row) / static_cast<double>(samples);
+  };
   return std::ranges::any_of(classes, [&](const auto& entry) {
     const Rows& rows = entry.second;
     const auto size = static_cast<double>(rows.size());
     const auto trained = static_cast<double>(std::ranges::lower_bound(rows, kept) - rows.begin());
-    return trained < size * (1 - share) / 2 || (trained == size && size * share >= several);
+    if (trained == size) {
+      const double chance_to_end_so_early = std::pow(share_before(rows.back() + 1), size);
+      return chance_to_end_so_early * static_cast<double>(classes.size()) < unlikely;
+    }
+    const double due = size * share_before(kept);
+    return trained == 0 || (trained < due / 2 && due - trained >= many);
   });
 }
 
@@ -84,7 +95,7 @@ DataView rows_of(const DataView& data, std::size_t first, std::size_t count) {
 ValidationSplit::ValidationSplit(const DataView& data, double share, bool multi_label) {
   const std::size_t kept = samples_before_split(data.count, share);
   const Classes classes = rows_by_class(data, multi_label);
-  if (!tail_is_lopsided(classes, kept, share)) {
+  if (!tail_is_lopsided(classes, data.count, kept)) {
     training = rows_of(data, 0, kept);
     validation = rows_of(data, kept, data.count - kept);
     return;

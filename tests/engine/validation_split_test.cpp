@@ -44,7 +44,30 @@ TEST(ValidationSplit, SortedSamplesGiveTheEndOfEachClass) {
   std::vector<std::int32_t> halves(100);
   std::fill(halves.begin() + 50, halves.end(), 1);
   EXPECT_THAT(held_out(halves, 0.1), ElementsAre(45, 46, 47, 48, 49, 95, 96, 97, 98, 99));
+  halves.erase(halves.begin() + 70, halves.end());
+  halves.erase(halves.begin(), halves.begin() + 30);
+  EXPECT_THAT(held_out(halves, 0.1), ElementsAre(18, 19, 38, 39));
   expect_error<InvalidArgument>([] { held_out({0, 1, 2}, 0.3); }, {"only one of its class"});
+}
+
+TEST(ValidationSplit, AClassThatLiesMostlyInTheTailIsStillTrained) {
+  std::vector<std::int32_t> labels(200, 2);
+  for (int row = 0; row < 185; ++row) labels[row] = row < 2 ? 2 : row % 2;
+  EXPECT_EQ(std::ranges::count_if(held_out(labels, 0.1), [](float row) { return row >= 185; }), 2);
+}
+
+TEST(ValidationSplitProperty, ShuffledSamplesOfManyClassesGiveKerassTail) {
+  std::mt19937 bits(3);
+  for (int trial = 0; trial < 40; ++trial) {
+    const int classes = trial % 2 == 0 ? 100 : 10;
+    std::vector<std::int32_t> labels(trial % 2 == 0 ? 5000 : 100);
+    for (std::size_t row = 0; row < labels.size(); ++row) {
+      labels[row] = static_cast<int>(row) % classes;
+      std::swap(labels[row], labels[bits() % (row + 1)]);
+    }
+    EXPECT_EQ(held_out(labels, 0.2).front(), labels.size() * 4 / 5) << trial;
+    EXPECT_EQ(held_out(labels, 0.1).front(), labels.size() * 9 / 10) << trial;
+  }
 }
 
 TEST(ValidationSplitProperty, EveryOneOfSeveralLabelsIsTrained) {
