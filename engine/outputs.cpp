@@ -55,8 +55,8 @@ std::string obstacle_to_loss(std::span<const Node> nodes, Activation activation,
     if (!of_each_pixel && (commutes || changes_nothing(node, nodes[index - 1]))) continue;
     return fmt::format(
         "the loss would apply a second {0} to the probabilities that '{1}' gives; move the {0} "
-        "after '{2}'",
-        name, squashing.name, nodes.back().name);
+        "to the end of the model",
+        name, squashing.name);
   }
   return {};
 }

@@ -25,7 +25,7 @@ constexpr std::size_t most_samples_between_stop_checks = 2048;
 [[noreturn]] void report_divergence(const RunPosition& position, const std::string& symptom) {
   throw Diverged(fmt::format(
       "training diverged: {}. Start again with a learning rate below {:g} (Adam usually wants "
-      "0.001 or less), and check that any input_scale brings the inputs to about 0 to 1",
+      "0.001 or less), and check that the inputs are scaled to about 0 to 1",
       symptom, position.learning_rate));
 }
 

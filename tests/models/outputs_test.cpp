@@ -71,7 +71,7 @@ TEST(FinalActivation, OneThatTheLossCannotTakeOverPredictsButIsNotScored) {
     expect_error<InvalidArgument>([&] { model.evaluate(data.samples()); }, {message});
   };
   refused(with_loss({classes, GlobalAveragePool2D{}}, {}),
-          "move the softmax after 'global_average_pooling2d'");
+          "move the softmax to the end of the model");
   refused(with_loss({Flatten{}, Dense{1, Activation::hard_sigmoid}}, BinaryCrossentropy{}),
           "use sigmoid");
   refused(with_loss({classes, Flatten{}}, {}), "a second softmax");
