@@ -78,6 +78,7 @@ def model_options(
     more: Json | None = None,
     **numbers: Any,
 ) -> ModelOptions:
+    """`more` has the options with no field of their own, such as the frozen layers."""
     return ModelOptions(
         device.encode(),
         optimizer=encode_json(optimizer),

@@ -245,6 +245,14 @@ def test_what_cannot_be_converted_is_named() -> None:
         with pytest.raises(convoy.Unsupported, match=words):
             convoy.from_keras(keras.Sequential([keras.Input((4, 4, 1)), layer]))
 
+    first = keras.Input((2,), dtype="uint8")
+    with pytest.raises(convoy.Unsupported, match="uint8"):
+        convoy.from_keras(keras.Model(first, layers.Rescaling(2)(first)))
+    partly_frozen = keras.Sequential([keras.Input((2,)), layers.Dense(2, name="part")])
+    partly_frozen.layers[0].kernel.trainable = False
+    with pytest.raises(convoy.Unsupported, match="'part' has a weight that is frozen"):
+        convoy.from_keras(partly_frozen)
+
 
 def test_a_layer_that_a_sequential_uses_twice_is_not_lost() -> None:
     twice, dense = keras.layers.ReLU(name="twice"), keras.layers.Dense

@@ -265,3 +265,24 @@ def test_what_is_unsupported_is_named(words: str) -> None:
 def test_a_mistake_is_named(words: str) -> None:
     with pytest.raises(convoy.InvalidArgument, match=words):
         INVALID[words]()
+
+
+def test_padding_may_be_an_array() -> None:
+    rows_and_columns: Any = np.array([1, 2])
+    padded = layers.ZeroPadding2D(rows_and_columns)(keras.Input((4, 4, 1)))
+    assert padded.shape == (None, 6, 8, 1)
+
+
+def test_each_kernel_of_a_separable_convolution_follows_its_own_seed() -> None:
+    def kernels(depthwise: int, pointwise: int) -> Any:
+        layer = layers.SeparableConv2D(
+            2,
+            3,
+            depthwise_initializer=keras.initializers.HeNormal(depthwise),
+            pointwise_initializer=keras.initializers.HeNormal(pointwise),
+        )
+        layer(keras.Input((4, 4, 2)))
+        return layer.get_weights()[:2]
+
+    assert list(map(np.array_equal, kernels(1, 5), kernels(2, 5))) == [False, True]
+    assert list(map(np.array_equal, kernels(1, 5), kernels(1, 6))) == [True, False]

@@ -197,6 +197,38 @@ def test_the_built_in_callbacks_follow_a_loss_that_rises() -> None:
         model.fit(X, Y, verbose=0, callbacks=[callbacks.EarlyStopping()])
 
 
+def test_an_appended_log_keeps_each_figure_in_its_column() -> None:
+    model, log = small_cnn(), callbacks.CSVLogger("log.csv", ";", append=True)
+    schedule = callbacks.LearningRateScheduler(lambda epoch: 0.25)
+    first = model.fit(X, Y, verbose=0, callbacks=[schedule, log]).history
+    second = model.fit(X, Y, verbose=0, callbacks=[log], validation_split=0.25).history
+    written = Path("log.csv").read_text()
+    rows = csv.DictReader(written.splitlines(), delimiter=";")
+    for row, history in zip(rows, (first, second)):
+        assert {k: [float(v)] for k, v in row.items() if v != "NA"} == {
+            "epoch": [0],
+            **history,
+        }
+    assert len(written.splitlines()) == 3
+
+    more = callbacks.LambdaCallback(on_epoch_end=lambda _, logs: logs.update(f1=1))
+    with pytest.raises(convoy.FileError, match="no column for f1"):
+        model.fit(X, Y, verbose=0, callbacks=[more, log])
+    assert Path("log.csv").read_text() == written
+
+
+def test_a_held_learning_rate_follows_the_optimizer() -> None:
+    optimizer = optimizers.SGD(1)
+    rate = doubled = optimizer.learning_rate
+    for _ in range(3):
+        rate.assign(rate * 0.5)
+    doubled *= 2
+    assert (rate, rate.numpy(), doubled) == (0.125, 0.125, 0.25)
+    assert (f"{rate:.0e}", str(rate), round(rate, 1)) == ("1e-01", "0.125", 0.1)
+    optimizer.learning_rate /= 2
+    assert optimizer.get_config()["learning_rate"] == min(rate, 1) == 0.0625
+
+
 def test_a_scheduled_rate_is_the_one_used() -> None:
     scheduled, plain = twins()
     schedule = callbacks.LearningRateScheduler(
@@ -326,6 +358,15 @@ MISTAKES: dict[str, Any] = {
         X, Y, callbacks=[callbacks.ModelCheckpoint("{}")]
     ),
     "make one": lambda m: m.fit(X, Y, callbacks=[convoy.keras.callbacks.EarlyStopping]),
+    "call evaluate in on_epoch_end": lambda m: m.fit(
+        X,
+        Y,
+        validation_data=(X, Y),
+        callbacks=callbacks.LambdaCallback(
+            on_test_begin=lambda _: m.set_weights(m.get_weights())
+        ),
+    ),
+    "build that model again": lambda m: (keras.Sequential([m]), m.pop())[0].predict(X),
     "both validation_data": lambda m: m.fit(
         X, Y, validation_data=(X, Y), validation_split=0.2
     ),

@@ -104,7 +104,8 @@ def _input_from(config: Json, shape: Shape | None) -> KerasTensor:
             f"the model's input is {own and tuple(own)}, and Convoy needs every size; give "
             "input_shape, such as (224, 224, 3)"
         )
-    return Input(shape or tuple(own or ())[1:], name=config.get("name"))
+    named = {key: config.get(key) for key in ("name", "dtype")}
+    return Input(shape or tuple(own or ())[1:], **named)
 
 
 def _layer_from(entry: Json, shape: Shape) -> Layer:

@@ -70,6 +70,11 @@ def from_keras(model: Any, input_shape: Sequence[int] | None = None) -> Model:
     shape = None if input_shape is None else sample_shape_of("input_shape", input_shape)
     converted = model_from(entry, shape)
     for theirs, ours in layer_pairs(model, converted):
+        if len(theirs.trainable_weights) != len(ours.trainable_weights):
+            raise Unsupported(
+                f"'{theirs.name}' has a weight that is frozen by itself, and Convoy freezes "
+                "whole layers; set trainable on the layer"
+            )
         ours.set_weights(theirs.get_weights())
     return converted
 

@@ -53,12 +53,12 @@ class Plan:
         self.final_activation = _final_activation(builder.specs)
         own_loss = _LOSS_AFTER[self.final_activation]
         self.loss = compiled.loss._settings() if compiled else own_loss
-        self.more = {"augmentation_keeps_targets": keeps_targets}
+        self.model_options = {"augmentation_keeps_targets": keeps_targets}
         parts = {
             "layers": self.architecture,
             "frozen": self.frozen,
             "optimizer": self.settings,
-            **self.more,
+            **self.model_options,
         }
         self.key = encode_json(parts), list(self.names_of), self.optimizer
 
@@ -81,10 +81,10 @@ class Engine:
                 **options,
                 seed=_state.next_seed(),
                 optimizer=plan.settings,
-                more={**plan.more, "frozen": plan.frozen},
+                more={**plan.model_options, "frozen": plan.frozen},
             )
         else:
-            more = {**plan.more, "preprocessing": {}}
+            more = {**plan.model_options, "preprocessing": {}}
             self.native = NativeModel.open(saved, **options, more=more)
         announce(self.native)
         self.plan = plan
@@ -98,16 +98,20 @@ class Engine:
             self._weights[owners[weight["name"].rpartition(".")[0]]].append(
                 weight["name"]
             )
-        self._versions: list[int] | None = None  # The layers', when they last agreed.
+        # Each layer's `_version` at the last time that it and the library had the same weights.
+        self._versions: list[int] | None = None
 
     def use_loss(self, loss: Json) -> None:
         if loss != self._loss:
             self.native.set_loss(loss)
             self._loss = loss
 
+    def weight_versions(self) -> list[int]:
+        return [layer._version for layer in self._weights]
+
     def send_changes(self) -> None:
         """Gives the library any weights or learning rate that were set since it last ran."""
-        versions = [layer._version for layer in self._weights]
+        versions = self.weight_versions()
         if versions != self._versions:
             self.native.set_weights(
                 {

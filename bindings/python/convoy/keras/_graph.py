@@ -363,8 +363,11 @@ class Layer:
         return builder.chain(self, specs, inputs[0])
 
     def _first_values(self) -> list[Array]:
+        return self._values_from(self._seed)
+
+    def _values_from(self, seed: int) -> list[Array]:
         shape = self.output.inputs[0].sample_shape
-        options = {"seed": self._seed, "loss": SQUARED_ERROR, **WITHOUT_DEVICE}
+        options = {"seed": seed, "loss": SQUARED_ERROR, **WITHOUT_DEVICE}
         return list(
             NativeModel.create(self._alone(shape), **options).weights().values()
         )

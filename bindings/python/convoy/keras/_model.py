@@ -253,7 +253,7 @@ class Model(Layer):
         return_dict: bool = False,
         **others: Any,
     ) -> Any:
-        """Takes one step, and gives what `evaluate` would have before it."""
+        """Takes one step, and gives the loss and metrics of its forward pass."""
         refuse_others("train_on_batch", others, _UNWEIGHTED)
         with self._lock:
             logs = _running.train_on_batch(self, x, y, class_weight)
@@ -295,7 +295,7 @@ class Model(Layer):
         self.save(filepath, overwrite, include_optimizer=False)
 
     def load_weights(self, filepath: Any, **others: Any) -> None:
-        """Takes the weights of a saved model of the same layers."""
+        """Takes the weights of a saved model of the same layers, and leaves the optimizer."""
         refuse_others(
             "load_weights", others, {"by_name": (False,), "skip_mismatch": (False,)}
         )
@@ -360,6 +360,11 @@ class Model(Layer):
         """A Sequential with no input takes its shape from the first that it gets."""
 
     def _lower(self, builder: Builder, call: KerasTensor, inputs: list[str]) -> str:
+        if call.sample_shape != self.output.sample_shape:
+            raise InvalidArgument(
+                f"{self._title} gave {call.shape} when it was put in another model, and now "
+                f"gives {self.output_shape}; build that model again"
+            )
         outer = builder.prefix
         builder.prefix += f"{self.name}/"
         output = self._lower_layers(builder, inputs[0])

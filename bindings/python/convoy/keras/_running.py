@@ -254,7 +254,13 @@ class Fit:
     def _end_epoch(self, validation: tuple[float, float] | None) -> None:
         self.epoch_is_open = False
         if validation and (self.epoch + 1) % self.frequency == 0:
+            before = self.engine.weight_versions()
             self.callbacks.call("on_test_begin", {})
+            if self.engine.weight_versions() != before:
+                raise Unsupported(
+                    "a callback set weights in on_test_begin, which fit calls once it has "
+                    "validated; to score other weights, call evaluate in on_epoch_end"
+                )
             self.callbacks.call("on_test_end", self.compiled.logs(*validation))
             self.logs.update(self.compiled.logs(*validation, "val_"))
         if self.verbose:

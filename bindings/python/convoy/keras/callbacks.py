@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from inspect import signature
 from pathlib import Path
-from typing import Any, Optional
+from typing import IO, Any, Optional
 
 from .._checks import missing_names, real, refuse_others, whole
 from ..errors import FileError, InvalidArgument
@@ -34,9 +34,8 @@ class Callback:
 
     model: Any = None
     params: Any = None
-    _logged_names: Sequence[
-        str
-    ] = ()  # Those that fit itself gives, in some epochs at least.
+    # The figures that fit itself gives, in some epochs at least.
+    _logged_names: Sequence[str] = ()
 
     def set_model(self, model: Any) -> None:
         self.model = model
@@ -301,7 +300,7 @@ class LearningRateScheduler(Callback):
 
 
 class CSVLogger(Callback):
-    """Writes a row for each epoch."""
+    """Writes a row for each epoch. With `append`, it keeps to the columns that the file has."""
 
     def __init__(
         self,
@@ -314,24 +313,44 @@ class CSVLogger(Callback):
 
     def on_train_begin(self, logs: Logs = None) -> None:
         self.keys = None
-        with (
-            _writing(self.filename),
-            open(self.filename, "a" if self.append else "w", encoding="utf-8"),
-        ):
+        with self._open("a" if self.append else "w"):
             pass  # So that a path that cannot be written fails before any training.
 
     def on_epoch_end(self, epoch: int, logs: Logs = None) -> None:
         found = logs or {}
         if self.keys is None:
-            self.keys = sorted({*found, *self._logged_names})
+            self.keys = self._columns_for(sorted({*found, *self._logged_names}))
+        self._write([epoch, *(found.get(key, "NA") for key in self.keys)])
+
+    def _columns_for(self, names: list[str]) -> list[str]:
+        """Those after `epoch` in the file's header, which it writes if there is none."""
+        header = None
+        if self.append:
+            with self._open("r") as file:
+                header = next(csv.reader(file, delimiter=self.sep), None)
+        if header is None:
+            # As Keras does, it keeps room for a later fit's validation.
+            spare = [] if "val_loss" in names else [f"val_{name}" for name in names]
+            header = ["epoch", *names, *spare]
+            self._write(header)
+        for name in names:
+            if name not in header:
+                raise FileError(
+                    f"'{self.filename}' has no column for {name}; log this fit to another file"
+                )
+        return header[1:]
+
+    def _write(self, row: list[Any]) -> None:
+        with self._open("a") as file:
+            csv.writer(file, delimiter=self.sep).writerow(row)
+
+    @contextmanager
+    def _open(self, mode: str) -> Iterator[IO[Any]]:
         with (
             _writing(self.filename),
-            open(self.filename, "a", newline="", encoding="utf-8") as file,
+            open(self.filename, mode, newline="", encoding="utf-8") as file,
         ):
-            writer = csv.writer(file, delimiter=self.sep)
-            if file.tell() == 0:
-                writer.writerow(["epoch", *self.keys])
-            writer.writerow([epoch, *(found.get(key, "NA") for key in self.keys)])
+            yield file
 
 
 __getattr__ = missing_names(__name__)

@@ -4,6 +4,9 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, ClassVar
 
+import numpy as np
+
+from .._arrays import Array
 from .._checks import (
     Fixed,
     choose,
@@ -29,16 +32,44 @@ _FIXED: Fixed = {
 }
 
 
-class _Rate(float):
-    """A float that also answers as Keras's variable does."""
+class _Rate(np.lib.mixins.NDArrayOperatorsMixin):
+    """Acts as a number and, like Keras's variable, always has the optimizer's current rate."""
 
-    optimizer: Optimizer
+    shape = ()
+
+    def __init__(self, optimizer: Optimizer) -> None:
+        self._optimizer = optimizer
 
     def numpy(self) -> float:
-        return float(self)
+        return self._optimizer._rate
+
+    __float__ = numpy
 
     def assign(self, value: float) -> None:
-        self.optimizer.learning_rate = value
+        self._optimizer.learning_rate = value
+
+    def __array__(self, dtype: Any = None, copy: Any = None) -> Array:
+        return np.asarray(float(self), dtype)
+
+    def __array_ufunc__(
+        self, ufunc: np.ufunc, method: str, *inputs: Any, **options: Any
+    ) -> Any:
+        if options.get("out", [None])[0] is self:
+            del options["out"]  # So `rate *= 2` gives a new number, as for a float.
+        plain = (float(each) if isinstance(each, _Rate) else each for each in inputs)
+        return getattr(ufunc, method)(*plain, **options)
+
+    def __bool__(self) -> bool:
+        return bool(float(self))
+
+    def __round__(self, digits: int | None = None) -> float:
+        return round(float(self), digits)
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec)
+
+    def __repr__(self) -> str:
+        return repr(float(self))
 
     def __reduce__(self) -> tuple[Any, ...]:
         return float, (float(self),)
@@ -79,11 +110,9 @@ class Optimizer:
             raise InvalidArgument(f"{kind}: {limits[0]} must be above 0, or None")
 
     @property
-    def learning_rate(self) -> float:
-        """A callback may set it; the next step then uses the new one."""
-        rate = _Rate(self._rate)
-        rate.optimizer = self
-        return rate
+    def learning_rate(self) -> Any:
+        """A callback may set it; the next step then uses the new one. `float` gives a copy."""
+        return _Rate(self)
 
     @learning_rate.setter
     def learning_rate(self, value: float) -> None:

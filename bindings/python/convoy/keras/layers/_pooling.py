@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, ClassVar, Union
 
 from ..._arrays import Shape
@@ -96,7 +96,7 @@ class ZeroPadding2D(Layer):
 
     def __init__(self, padding: Size | Sequence[Size] = (1, 1), **others: Any) -> None:
         super().__init__(**others)
-        axes = list(padding) if isinstance(padding, Sequence) else [padding, padding]
+        axes = list(padding) if isinstance(padding, Iterable) else [padding, padding]
         self.padding = tuple(pair_of("padding", axis, 0) for axis in axes)
 
     def _specs(self, shape: Shape) -> list[Json]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, ClassVar
 
-from ..._arrays import Shape
+from ..._arrays import Array, Shape
 from ..._checks import Fixed, real, whole
 from ..._native import Json
 from .. import initializers, regularizers
@@ -222,7 +222,7 @@ class SeparableConv2D(DepthwiseConv2D):
     ) -> None:
         super().__init__(kernel_size, strides, padding, **others)
         self.filters = whole("filters", filters)
-        self.pointwise_initializer = self._initializer(pointwise_initializer)
+        self.pointwise_initializer = initializers._for_kernel(pointwise_initializer)
         self.pointwise_regularizer = regularizers.get(pointwise_regularizer)
 
     def _specs(self, shape: Shape) -> list[Json]:
@@ -231,6 +231,10 @@ class SeparableConv2D(DepthwiseConv2D):
             {**self._depthwise(), "use_bias": False},
             *self._activated({**pointwise, **self._kernel("pointwise")}, shape),
         ]
+
+    def _first_values(self) -> list[Array]:
+        values, seed = super()._first_values(), self.pointwise_initializer.seed
+        return values if seed is None else [values[0], *self._values_from(seed)[1:]]
 
     def _named(self, weights: list[tuple[str, Shape]]) -> list[tuple[str, Shape]]:
         names = "depthwise_kernel", "pointwise_kernel", "bias"
