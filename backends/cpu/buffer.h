@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cstddef>
+#include <cstdlib>
 #include <memory>
-#include <new>
 #include <span>
 
 #include "engine/support/rounding.h"
@@ -16,8 +16,15 @@ inline constexpr std::size_t widest_vector = 16;
 /// How far a kernel may run past the end of its memory.
 inline constexpr std::size_t overrun_floats = 16 * widest_vector;
 
-/// Asks for huge pages, which spare the TLB and most page faults.
-void prefer_huge_pages(void* memory, std::size_t bytes);
+/// Frees the block that an aligned pointer lies in.
+struct FreeBlock {
+  void operator()(const void* /*aligned*/) const { std::free(block); }
+  void* block = nullptr;
+};
+
+/// Zeros that start on a cache line. A large block is not touched here: faulting in gigabytes takes
+/// seconds, so it is left to the kernels, which can be stopped.
+std::unique_ptr<void, FreeBlock> allocate_zeros(std::size_t bytes);
 
 /// Aligned memory that starts as zeros, with room for a kernel to run some vectors past its end.
 template <class Value>
@@ -29,13 +36,9 @@ class Buffer {
   /// Growing loses the contents.
   Value* reserve(std::size_t size) {
     if (size > size_ || !values_) {
-      const std::size_t padded = size + overrun_floats;
-      // NOLINTNEXTLINE(bugprone-sizeof-expression): some buffers hold pointers.
-      const std::size_t bytes = padded * sizeof(Value);
       values_.reset();
-      values_.reset(static_cast<Value*>(::operator new(bytes, alignment)));
-      prefer_huge_pages(values_.get(), bytes);
-      std::fill_n(values_.get(), padded, Value{});
+      // NOLINTNEXTLINE(bugprone-sizeof-expression): some buffers hold pointers.
+      values_ = allocate_zeros((size + overrun_floats) * sizeof(Value));
       size_ = size;
     }
     return data();
@@ -46,16 +49,11 @@ class Buffer {
     return data();
   }
 
-  Value* data() const { return values_.get(); }
+  Value* data() const { return static_cast<Value*>(values_.get()); }
   std::size_t size() const { return values_ ? size_ : 0; }
 
  private:
-  static constexpr std::align_val_t alignment{64};
-  struct Release {
-    void operator()(Value* values) const { ::operator delete(values, alignment); }
-  };
-
-  std::unique_ptr<Value, Release> values_;
+  std::unique_ptr<void, FreeBlock> values_;
   std::size_t size_ = 0;
 };
 

@@ -7,6 +7,7 @@
 #include <regex>
 #include <thread>
 
+#include "backends/cpu/buffer.h"
 #include "tests/models/bars.h"
 #include "tests/support/cpu_kernels.h"
 #include "tests/support/expect_error.h"
@@ -71,6 +72,15 @@ TEST(Memory, ABatchThatCannotFitIsRefusedWithOneThatDoes) {
   }
 }
 
+TEST(Memory, ALargeBufferIsZeroButUntouched) {
+  const double before = status_bytes("VmRSS");
+  const cpu::Buffer<float> buffer(100'000'000);
+  EXPECT_LT(status_bytes("VmRSS") - before, 40e6);
+  EXPECT_EQ(reinterpret_cast<std::uintptr_t>(buffer.data()) % 64, 0);
+  EXPECT_EQ(buffer.data()[0], 0);
+  EXPECT_EQ(buffer.data()[buffer.size() + cpu::overrun_floats - 1], 0);
+}
+
 TEST(Memory, WeightsThatCannotFitAreRefused) {
   const LittleMemory limit(100e6);
   expect_error<InvalidArgument>(
@@ -102,7 +112,8 @@ TEST(Memory, WeightsLoadInThreeTimesTheirFile) {
 }
 #endif
 
-// A sample takes over a billion multiplications, so 4,000 of them would take minutes.
+// A sample takes over a billion multiplications, so 4,000 of them would take minutes. Few filters
+// and huge windows keep that batch within a small machine's memory.
 class SlowModel : public testing::Test {
  protected:
   template <class Call>
@@ -129,8 +140,8 @@ class SlowModel : public testing::Test {
   std::stop_source stop_;
   Model model_{
       {32, 32, 1},
-      {Conv2D{.filters = 128, .kernel = 1}, Conv2D{128, 7, 1, Padding::same, Activation::tanh},
-       Conv2D{128, 7, 1, Padding::same, Activation::tanh}, GlobalAveragePool2D{}},
+      {Conv2D{.filters = 16, .kernel = 1}, Conv2D{16, 63, 1, Padding::same, Activation::tanh},
+       Conv2D{16, 63, 1, Padding::same, Activation::tanh}, GlobalAveragePool2D{}},
       {.device = "cpu", .threads = 2}};
 };
 
